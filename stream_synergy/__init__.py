@@ -1,0 +1,29 @@
+"""Tracked masks of the visible pixels of faces, cars or any object, by EM on a CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import track
+    from .errors import SynergyError
+    from .results import FrameResult, TrackedObject
+    from .settings import Settings
+    from .tracking.tracker import Tracker
+
+__all__ = ["FrameResult", "Settings", "SynergyError", "TrackedObject", "Tracker", "track"]
+
+# Names load on first use, so that `--help` does not wait for numba.
+_HOMES = {
+    "FrameResult": ".results",
+    "Settings": ".settings",
+    "SynergyError": ".errors",
+    "TrackedObject": ".results",
+    "Tracker": ".tracking.tracker",
+    "track": ".api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,0 +1,1 @@
+"""Objects through time: the warm start, the detection schedule and identity."""
