@@ -1,0 +1,64 @@
+"""What a long command tells the user while it works."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+def say(text: str) -> None:
+    """Print a result. A file's name need not be valid text."""
+    encoding = sys.stdout.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def warn(text: str) -> None:
+    """Print a remark on a line of its own, clear of any progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(f"stream-synergy: {text}", file=sys.stderr)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int | None], None] | None]:
+    """A function of the count so far and the expected total, or None where there is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=f" {unit}", leave=False, dynamic_ncols=True) as bar:
+
+        def advance(count: int, expected: int | None) -> None:
+            bar.total = expected and max(expected, count)  # A video's header can be wrong.
+            bar.update(count - bar.n)
+
+        yield advance
+
+
+@contextmanager
+def long_work() -> Iterator[None]:
+    """Explain the pause of a first compilation, and take a request to terminate as Ctrl-C."""
+    from numba.core import event
+
+    class FirstCompilation(event.Listener):
+        said = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.said:
+                self.said = True
+                warn("compiling for this machine, which is done once and can take a minute")
+
+        def on_end(self, _: event.Event) -> None:
+            """numba requires both methods."""
+
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with event.install_listener("numba:compile", FirstCompilation()):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,109 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import UsageError
+from ..export import FORMATS
+
+if TYPE_CHECKING:
+    from ..prompts import Prompt
+    from ..settings import Settings
+
+STYLES = ("overlay", "outline", "cutout")
+
+
+def user_path(text: str) -> Path:
+    """A shell leaves the `~` of `coco=~/masks.json` as it is."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def export_option(text: str) -> tuple[str, Path]:
+    name, equals, path = text.partition("=")
+    if not equals or name.lower() not in FORMATS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not FORMAT=PATH with one of {', '.join(FORMATS)}")
+    return name.lower(), user_path(path)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def add_model_options(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--model",
+        action="append",
+        metavar="face|car|FILE",
+        help="what to find; repeat it for several (default: face)",
+    )
+    parser.add_argument("--config", metavar="NAME|FILE.yaml", help="a preset, or a file of settings")
+
+
+def add_tracking_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what to track", "With a prompt and no --model, only what is prompted.")
+    add_model_options(group)
+    group.add_argument(
+        "--init", type=user_path, metavar="MASK.png", help="objects in the first frame, one a value or colour"
+    )
+    group.add_argument(
+        "--box",
+        action="append",
+        metavar="X,Y,W,H",
+        help="an object in the first frame; repeat it for several",
+    )
+    group.add_argument(
+        "--prompts", type=user_path, metavar="FILE.yaml", help="boxes, masks and ends at any frame"
+    )
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("outputs")
+    group.add_argument(
+        "-o", "--output", type=user_path, metavar="VIDEO", help="the video with its masks drawn"
+    )
+    group.add_argument(
+        "--style", choices=STYLES, default=STYLES[0], help="how to draw (default: %(default)s)"
+    )
+    group.add_argument(
+        "--export",
+        action="append",
+        type=export_option,
+        default=[],
+        metavar="FORMAT=PATH",
+        help=f"write the tracks as {', '.join(FORMATS)}; repeat it for several",
+    )
+
+
+def tracking_from(args: argparse.Namespace) -> tuple[list[str] | None, "Settings", list["Prompt"]]:
+    """The models, the settings and the prompts. The models are [] for prompts alone, None for neither.
+
+    `--init` and `--box` are at the first frame that is read, which is `--start` where there is one.
+    """
+    from dataclasses import replace
+
+    from ..config import load_settings
+    from ..prompt_files import load_prompts, parse_box, prompts_from_mask
+    from ..prompts import Prompt
+
+    settings = load_settings(args.config)
+    first = [Prompt(box=parse_box(text)) for text in args.box or ()]
+    if args.init:
+        first = [*prompts_from_mask(args.init), *first]
+    prompts = [replace(prompt, frame=getattr(args, "start", 0)) for prompt in first]
+    if args.prompts:
+        prompts += load_prompts(args.prompts)
+    if args.prompts and not prompts and not args.model:
+        raise UsageError(f"{args.prompts}: holds no prompts, so there is nothing to track")
+    models = list(dict.fromkeys(args.model)) if args.model else [] if prompts else None
+    return models, settings, prompts
+
+
+def input_files(args: argparse.Namespace) -> list[Path]:
+    """The files that the tracking options name, which no output may overwrite."""
+    named = [*(args.model or ()), args.config, getattr(args, "init", None), getattr(args, "prompts", None)]
+    return [Path(name) for name in named if name and Path(name).is_file()]

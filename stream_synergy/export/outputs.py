@@ -1,0 +1,142 @@
+"""Every output of one run, written in one pass, and published together or not at all."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from ..errors import SynergyError
+from ..results import FrameResult
+from ..staging import Stage, Target, check_targets, partial_path, publish, unwritable
+from .interrupts import InterruptGuard
+from .writer import ExportOptions, Writer, writer_class
+
+Export = tuple[str, Path]
+
+
+class TooManyIds(SynergyError):
+    """A track's ID does not fit one of the formats. The frames before it are sound."""
+
+
+def output_targets(video: Path | None, exports: Sequence[Export], options: ExportOptions) -> list[Target]:
+    """Every file and folder that these outputs consist of."""
+    targets = [Target(video)] if video else []
+    return targets + [
+        target for name, path in exports for target in writer_class(name).targets(path, options)
+    ]
+
+
+class Outputs:
+    """A context manager that takes results.
+
+    Entering refuses outputs that cannot be written or would destroy something. A clean exit publishes all
+    of them. Ctrl-C and `TooManyIds` publish the frames so far under `partial_path` names. Any other error
+    publishes nothing. `written` then lists what was published, and `warnings` what the user should know.
+    """
+
+    def __init__(
+        self,
+        video: Path | str | None = None,
+        exports: Sequence[tuple[str, Path | str]] = (),
+        style: str = "overlay",
+        reader: Any = None,
+        inputs: Iterable[Path] = (),
+        options: ExportOptions | None = None,
+    ) -> None:
+        self._video = Path(video) if video else None
+        self._exports = [(name, Path(path)) for name, path in exports]
+        self._style, self._reader, self._inputs = style, reader, list(inputs)
+        self._options = options or ExportOptions()
+        self._limits = [(writer_class(name).max_id, name, path) for name, path in self._exports]
+        self._max_id = min((limit for limit, _, _ in self._limits), default=sys.maxsize)
+        self._guard = InterruptGuard()
+        self._stages: dict[Path, Stage] = {}
+        self._writers: list[Writer] = []
+        self._sinks: list[tuple[Any, Path]] = []
+        self.video_writer: Any = None
+        self.frames = 0
+        self.written: list[Path] = []
+        self.warnings: list[str] = []
+
+    def __enter__(self) -> "Outputs":
+        targets = self._targets(partial=False)
+        check_targets(targets, self._inputs)
+        with ExitStack() as cleanup:
+            cleanup.callback(self._guard.remove)
+            for target in targets:
+                self._stages[target.path] = stage = Stage(target.path)
+                cleanup.callback(stage.discard)
+            for name, path in self._exports:
+                kind = writer_class(name)
+                paths = [self._stages[target.path].temporary for target in kind.targets(path, self._options)]
+                self._writers.append(kind(paths, self._options))
+                self._sinks.append((self._writers[-1].write, path))
+                cleanup.callback(self._writers[-1].abandon)
+            self._encoding = cleanup.enter_context(ExitStack())
+            if self._video:
+                from ..video.writer import VideoWriter
+
+                writer = VideoWriter(self._stages[self._video].temporary, self._style, self._reader)
+                self.video_writer = self._encoding.enter_context(writer)
+                self._sinks.append((writer.write, self._video))
+            self._guard.install()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def check_id(self, track_id: int) -> None:
+        """Raise if one of the formats cannot hold this ID."""
+        if track_id > self._max_id:
+            limit, name, path = min(self._limits)
+            raise TooManyIds(
+                f"{path}: {name} holds IDs up to {limit}, and a track has ID {track_id}; "
+                "export coco, cvat, mot or jsonl, or take the video in parts with --start and --end"
+            )
+
+    def write(self, result: FrameResult) -> None:
+        if result.objects:
+            self.check_id(result.objects[-1].id)
+        self._guard.held = True
+        for write, path in self._sinks:
+            try:
+                write(result)
+            except OSError as error:
+                raise unwritable(path, error) from error
+        self.frames += 1
+        if self._guard.pending:
+            raise KeyboardInterrupt
+        self._guard.held = False
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._guard.held = True
+        partial = self.frames > 0 and isinstance(error, KeyboardInterrupt | TooManyIds)
+        if error is None or partial:
+            with self._cleanup:
+                self._publish(partial)
+        else:
+            self._cleanup.__exit__(kind, error, traceback)
+
+    def _targets(self, partial: bool) -> list[Target]:
+        name = partial_path if partial else Path
+        exports = [(kind, name(path)) for kind, path in self._exports]
+        return output_targets(self._video and name(self._video), exports, self._options)
+
+    def _publish(self, partial: bool) -> None:
+        targets = self._targets(partial)
+        path = self._video
+        try:
+            self._encoding.close()
+            for writer, (_, path) in zip(self._writers, self._exports, strict=True):
+                final = writer.targets(partial_path(path) if partial else path, self._options)
+                writer.finish([target.path for target in final])
+                self.warnings += [f"{path}: {warning}" for warning in writer.warnings()]
+        except OSError as error:
+            raise unwritable(path, error) from error
+        # A long run gives the user time to put something new in an output's place.
+        check_targets(targets, self._inputs)
+        paths = [target.path for target in targets]
+        publish(list(zip(self._stages.values(), paths, strict=True)))
+        self.written = paths

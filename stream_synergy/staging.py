@@ -1,0 +1,160 @@
+"""Outputs appear whole or not at all: each is written in a hidden folder beside it, then renamed."""
+
+import os
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import SynergyError, UsageError
+
+#: What file browsers and YOLO leave in a folder, and make again when they need it.
+_LITTER = re.compile(r"(.*/)?(\.DS_Store|Thumbs\.db|desktop\.ini)|labels\.cache")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A file to write, or a folder if `contents` is set.
+
+    `contents` is a regular expression for the relative paths of the files in that folder. An existing
+    folder is replaced only if all of its files match, which makes it an earlier output of the same kind.
+    """
+
+    path: Path
+    contents: str | None = None
+
+    def check(self) -> None:
+        """Raise unless what is at `path` now may be replaced."""
+        path = self.path
+        place = path.resolve()
+        home = next((folder for folder in place.parents if folder.exists()), place)
+        if not home.is_dir():
+            raise SynergyError(f"{path}: cannot be written: {home} is a file")
+        if path.exists():
+            self._check_existing()
+        if not os.access(home, os.W_OK | os.X_OK):
+            raise SynergyError(f"{path}: cannot be written: {home} is read-only")
+
+    def _check_existing(self) -> None:
+        path = self.path
+        if self.contents is None and not path.is_file():
+            raise SynergyError(
+                f"{path}: is {'a folder' if path.is_dir() else 'not a plain file'}; name a file"
+            )
+        if not os.access(path, os.W_OK):
+            raise SynergyError(f"{path}: is read-only")
+        if self.contents is None:
+            return
+        if not path.is_dir():
+            raise SynergyError(f"{path}: is a file, and this output is a folder")
+        if path.is_mount() or path.samefile("."):
+            raise SynergyError(f"{path}: this folder is in use and cannot be replaced; name one inside it")
+        for file in path.rglob("*"):
+            name = file.relative_to(path).as_posix()
+            known = re.fullmatch(self.contents, name) or _LITTER.fullmatch(name)
+            if not known and (file.is_symlink() or not file.is_dir()):
+                raise SynergyError(f"{path}: holds other files, such as {name}; name a new or empty folder")
+
+
+def check_targets(targets: Iterable[Target], inputs: Iterable[Path] = ()) -> None:
+    """Raise if a target would overwrite an input, another target or a folder of other files."""
+    existing = [Path(path).resolve() for path in inputs if Path(path).exists()]
+    # Files are compared by identity, which sees through links and file systems that ignore case.
+    protected = {_identity(folder): "holds an input" for folder in {p for i in existing for p in i.parents}}
+    protected |= {_identity(path): "is an input" for path in existing}
+    places: dict[Path, Target] = {}
+    for target in targets:
+        if target.path.exists() and (reason := protected.get(_identity(target.path))):
+            raise UsageError(f"{target.path}: {reason}, so it cannot be an output")
+        if places.setdefault(target.path.resolve(), target) is not target:
+            raise UsageError(f"{target.path}: two outputs have this name")
+    for place, target in places.items():
+        if outer := next((places[parent] for parent in place.parents if parent in places), None):
+            raise UsageError(f"{target.path}: lies inside the output {outer.path}; put it beside it")
+        target.check()
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def unwritable(path: Path | None, error: OSError) -> SynergyError:
+    """The error under the user's name for the output, not the hidden one."""
+    return SynergyError(f"{path}: cannot be written: {error.strerror or error}")
+
+
+def partial_path(path: Path) -> Path:
+    """Where the unfinished form of `path` is kept: `masks.txt` gives `masks.partial.txt`."""
+    return path.with_name(f"{path.stem}.partial{path.suffix}")
+
+
+class Stage:
+    """The hidden place of one output. Write a file or make a folder at `temporary`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        place = path.resolve()
+        self._prefix = f".unfinished-{zlib.crc32(os.fsencode(place.name)):08x}-"
+        try:
+            place.parent.mkdir(parents=True, exist_ok=True)
+            self._folder = Path(tempfile.mkdtemp(prefix=self._prefix, dir=place.parent))
+        except OSError as error:
+            raise unwritable(path, error) from error
+        self._began = self._folder.stat().st_mtime_ns
+        self.temporary = self._folder / path.name
+        self.replaced = self._folder / ("old" if path.name != "old" else "older")
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Remove what killed runs left of the same output: stages that stood still while this one ran."""
+        for other in self._folder.parent.glob(f"{self._prefix}*"):
+            with suppress(OSError):
+                written = max(path.stat().st_mtime_ns for path in (other, *other.rglob("*")))
+                if other != self._folder and written < self._began:
+                    shutil.rmtree(other)
+
+
+def publish(moves: Sequence[tuple[Stage, Path]]) -> None:
+    """Rename each stage's output to its path. If one fails, all go back to how they were."""
+    for stage, _ in moves:
+        if stage.temporary.is_file():
+            with stage.temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+    done: list[tuple[Path, Path]] = []
+    try:
+        for stage, path in moves:
+            place = path.resolve()
+            if place.exists():
+                shutil.copymode(place, stage.temporary)
+                done.append((place, place.rename(stage.replaced)))
+            done.append((stage.temporary, stage.temporary.rename(place)))
+    except BaseException:
+        for before, after in reversed(done):
+            after.rename(before)
+        raise
+    for stage, _ in moves:
+        stage.sweep()
+
+
+@contextmanager
+def staged(path: Path | str, contents: str | None = None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A temporary path with the name of `path`, which becomes `path` if the block ends without error.
+
+    Write a file there, or make a folder. An existing folder is replaced only as `Target` describes.
+    """
+    target = Target(Path(path), contents)
+    check_targets([target], inputs)
+    stage = Stage(target.path)
+    try:
+        yield stage.temporary
+        target.check()
+        publish([(stage, target.path)])
+    finally:
+        stage.discard()
