@@ -12,6 +12,7 @@ from importlib import import_module
 from ..errors import SynergyError, UsageError
 
 COMMANDS: tuple[str, ...] = (
+    "annotate",
 )
 
 

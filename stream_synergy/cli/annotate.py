@@ -128,9 +128,8 @@ def _run_batch(jobs: list["Job"], args: argparse.Namespace) -> int:
     failed = [report for report in reports if not report.complete]
     skipped = len(jobs) - len(todo)
     hint = " (finished earlier; --force does them again)" if skipped else ""
-    say(
-        f"{counted(len(jobs), 'source')}: {len(todo) - len(failed)} done, {len(failed)} failed, {skipped} skipped{hint}"
-    )
+    tally = f"{len(todo) - len(failed)} done, {len(failed)} failed, {skipped} skipped"
+    say(f"{counted(len(jobs), 'source')}: {tally}{hint}")
     if any(report.complete and not report.masks for report in reports):
         say(_advice(jobs[0]))
     for report in failed:
@@ -160,6 +159,7 @@ def _advice(job: "Job") -> str:
         f"Where nothing was found (looking for {' and '.join(job.models or ['face'])}), try:\n"
         "  --model face, car or a file from `stream-synergy train`, for another kind of object\n"
         "  --box X,Y,W,H or --init MASK.png, to point at any object in the first frame\n"
-        f"  --config FILE.yaml with a lower min_score (now {settings.min_score:g}) for faint objects, or a lower\n"
-        f"    min_size ({settings.min_size:g}) and min_size_fraction ({settings.min_size_fraction:.2g}) for small ones"
+        f"  --config FILE.yaml with a lower min_score (now {settings.min_score:g}), for faint objects\n"
+        f"  --config FILE.yaml with a lower min_size (now {settings.min_size:g}) "
+        f"and min_size_fraction (now {settings.min_size_fraction:.2g}), for small ones"
     )
