@@ -1,11 +1,10 @@
 """Outputs appear whole or not at all: each is written in a hidden folder beside it, then renamed."""
 
 import os
-import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,19 +12,19 @@ from pathlib import Path
 from .errors import SynergyError, UsageError
 
 #: What file browsers and YOLO leave in a folder, and make again when they need it.
-_LITTER = re.compile(r"(.*/)?(\.DS_Store|Thumbs\.db|desktop\.ini)|labels\.cache")
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "labels.cache"}
 
 
 @dataclass(frozen=True)
 class Target:
-    """A file to write, or a folder if `contents` is set.
+    """A file to write, or a folder if `owns` is set.
 
-    `contents` is a regular expression for the relative paths of the files in that folder. An existing
-    folder is replaced only if all of its files match, which makes it an earlier output of the same kind.
+    `owns` tells whether a file is one that this kind of output consists of. An existing folder is
+    replaced only if all of its files are, which makes it the output of an earlier run.
     """
 
     path: Path
-    contents: str | None = None
+    owns: Callable[[Path], bool] | None = None
 
     def check(self) -> None:
         """Raise unless what is at `path` now may be replaced."""
@@ -41,13 +40,13 @@ class Target:
 
     def _check_existing(self) -> None:
         path = self.path
-        if self.contents is None and not path.is_file():
+        if self.owns is None and not path.is_file():
             raise SynergyError(
                 f"{path}: is {'a folder' if path.is_dir() else 'not a plain file'}; name a file"
             )
         if not os.access(path, os.W_OK):
             raise SynergyError(f"{path}: is read-only")
-        if self.contents is None:
+        if self.owns is None:
             return
         if not path.is_dir():
             raise SynergyError(f"{path}: is a file, and this output is a folder")
@@ -55,8 +54,7 @@ class Target:
             raise SynergyError(f"{path}: this folder is in use and cannot be replaced; name one inside it")
         for file in path.rglob("*"):
             name = file.relative_to(path).as_posix()
-            known = re.fullmatch(self.contents, name) or _LITTER.fullmatch(name)
-            if not known and (file.is_symlink() or not file.is_dir()):
+            if file.is_symlink() or not (file.is_dir() or file.name in _LITTER or self.owns(file)):
                 raise SynergyError(f"{path}: holds other files, such as {name}; name a new or empty folder")
 
 
@@ -107,7 +105,6 @@ class Stage:
             raise unwritable(path, error) from error
         self._began = self._folder.stat().st_mtime_ns
         self.temporary = self._folder / path.name
-        self.replaced = self._folder / ("old" if path.name != "old" else "older")
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -121,40 +118,41 @@ class Stage:
                     shutil.rmtree(other)
 
 
-def publish(moves: Sequence[tuple[Stage, Path]]) -> None:
-    """Rename each stage's output to its path. If one fails, all go back to how they were."""
-    for stage, _ in moves:
-        if stage.temporary.is_file():
-            with stage.temporary.open("rb+") as file:
+def publish(moves: Sequence[tuple[Path, Path]]) -> None:
+    """Rename each staged file or folder to its path. If one fails, all go back to how they were."""
+    for temporary, _ in moves:
+        if temporary.is_file():
+            with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
     done: list[tuple[Path, Path]] = []
     try:
-        for stage, path in moves:
+        for temporary, path in moves:
             place = path.resolve()
             if place.exists():
-                shutil.copymode(place, stage.temporary)
-                done.append((place, place.rename(stage.replaced)))
-            done.append((stage.temporary, stage.temporary.rename(place)))
+                shutil.copymode(place, temporary)
+                done.append((place, place.rename(temporary.with_name(f".replaced-{len(done)}"))))
+            done.append((temporary, temporary.rename(place)))
     except BaseException:
         for before, after in reversed(done):
             after.rename(before)
         raise
-    for stage, _ in moves:
-        stage.sweep()
 
 
 @contextmanager
-def staged(path: Path | str, contents: str | None = None, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def staged(
+    path: Path | str, inputs: Iterable[Path] = (), owns: Callable[[Path], bool] | None = None
+) -> Iterator[Path]:
     """A temporary path with the name of `path`, which becomes `path` if the block ends without error.
 
     Write a file there, or make a folder. An existing folder is replaced only as `Target` describes.
     """
-    target = Target(Path(path), contents)
+    target = Target(Path(path), owns)
     check_targets([target], inputs)
     stage = Stage(target.path)
     try:
         yield stage.temporary
         target.check()
-        publish([(stage, target.path)])
+        publish([(stage.temporary, target.path)])
+        stage.sweep()
     finally:
         stage.discard()

@@ -7,7 +7,7 @@ import threading
 class InterruptGuard:
     """Between `install` and `remove`, an interrupt raises at once unless `held` is set.
 
-    Either way `pending` is set: a library may swallow the exception, and the owner then raises it again.
+    Either way `pending` is set: a library may swallow the exception, and `release` then raises it again.
     A program that handles the signals itself, or writes on another thread, is left alone.
     """
 
@@ -25,6 +25,12 @@ class InterruptGuard:
     def remove(self) -> None:
         while self._signals:
             signal.signal(self._signals.pop(), signal.default_int_handler)
+
+    def release(self) -> None:
+        """End a hold, and raise the interrupt that came during it."""
+        if self.pending:
+            raise KeyboardInterrupt
+        self.held = False
 
     def _handle(self, number: int, frame: object) -> None:
         self.pending = True

@@ -11,7 +11,7 @@ from ..errors import SynergyError
 from ..results import FrameResult
 from ..staging import Stage, Target, check_targets, partial_path, publish, unwritable
 from .interrupts import InterruptGuard
-from .writer import ExportOptions, Writer, writer_class
+from .writer import Ending, ExportOptions, Writer, writer_class
 
 Export = tuple[str, Path]
 
@@ -57,6 +57,8 @@ class Outputs:
         self._sinks: list[tuple[Any, Path]] = []
         self.video_writer: Any = None
         self.frames = 0
+        #: See `Ending`. The owner sets it if the source goes on after the last result.
+        self.source_length = 0
         self.written: list[Path] = []
         self.warnings: list[str] = []
 
@@ -104,9 +106,7 @@ class Outputs:
             except OSError as error:
                 raise unwritable(path, error) from error
         self.frames += 1
-        if self._guard.pending:
-            raise KeyboardInterrupt
-        self._guard.held = False
+        self._guard.release()
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
@@ -131,12 +131,14 @@ class Outputs:
             self._encoding.close()
             for writer, (_, path) in zip(self._writers, self._exports, strict=True):
                 final = writer.targets(partial_path(path) if partial else path, self._options)
-                writer.finish([target.path for target in final])
+                writer.finish(Ending([target.path for target in final], self.source_length))
                 self.warnings += [f"{path}: {warning}" for warning in writer.warnings()]
         except OSError as error:
             raise unwritable(path, error) from error
         # A long run gives the user time to put something new in an output's place.
         check_targets(targets, self._inputs)
         paths = [target.path for target in targets]
-        publish(list(zip(self._stages.values(), paths, strict=True)))
+        publish([(stage.temporary, to) for stage, to in zip(self._stages.values(), paths, strict=True)])
         self.written = paths
+        for stage in self._stages.values():
+            stage.sweep()

@@ -5,7 +5,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO
 
 from ..errors import UsageError
@@ -24,6 +23,16 @@ class ExportOptions:
     every: int = 1
 
 
+@dataclass(frozen=True)
+class Ending:
+    """What is known only after the last frame."""
+
+    #: What the writer's `paths` will be renamed to.
+    paths: list[Path]
+    #: Frames up to this number exist in the source, whether they were written or not.
+    source_length: int = 0
+
+
 class Writer:
     """Streams results to `paths`, which stand for `targets()`, and holds no more than a frame of them."""
 
@@ -33,7 +42,7 @@ class Writer:
     def __init__(self, paths: list[Path], options: ExportOptions) -> None:
         self.paths, self.options = paths, options
         self.labels = {label: number for number, label in enumerate(dict.fromkeys(options.labels))}
-        self._files = ExitStack()
+        self.files = ExitStack()
         self.begin()
 
     @classmethod
@@ -47,31 +56,27 @@ class Writer:
     def write(self, result: FrameResult) -> None:
         raise NotImplementedError
 
-    def end(self, final_paths: list[Path]) -> None:
-        """Write whatever comes after the last frame. `paths` will be renamed to `final_paths`."""
+    def end(self, ending: Ending) -> None:
+        """Write whatever comes after the last frame."""
 
     def warnings(self) -> list[str]:
         """What the user should know about the finished export."""
         return []
 
-    def finish(self, final_paths: list[Path]) -> None:
-        self.end(final_paths)
-        self._files.close()
+    def finish(self, ending: Ending) -> None:
+        self.end(ending)
+        self.files.close()
 
     def abandon(self) -> None:
         with suppress(OSError):  # On a full disk the last flush fails too.
-            self._files.close()
+            self.files.close()
 
     def label_number(self, label: str) -> int:
         """Labels count from 0 in the order in which they became known."""
         return self.labels.setdefault(label, len(self.labels))
 
     def open_text(self) -> IO[str]:
-        return self._files.enter_context(self.paths[0].open("w", encoding="utf-8", newline="\n"))
-
-    def open_scratch(self) -> IO[bytes]:
-        """A nameless file on the output's disk, since the system's temporary folder may be memory."""
-        return self._files.enter_context(TemporaryFile(dir=self.paths[0].parent))
+        return self.files.enter_context(self.paths[0].open("w", encoding="utf-8", newline="\n"))
 
 
 def writer_class(name: str) -> type[Writer]:

@@ -9,6 +9,7 @@ from ..errors import SynergyError, UsageError
 from ..staging import check_targets
 from ..video.reader import VIDEO_SUFFIXES
 from .job import Job, Progress, Report, run_job
+from .names import names_in_folder
 from .receipts import fingerprint, has_receipt, write_receipt
 
 NAME = "{name}"
@@ -50,19 +51,9 @@ def plan(sources: Sequence[Path], template: Job) -> list[Job]:
     return jobs
 
 
-def _names_in_folder(places: Sequence[Path]) -> list[str]:
-    """Each source's stem, or `clip-mov` for `clip.mov` where `clip.mp4` lies beside it."""
-    stems = [(place, place.name if place.is_dir() else place.stem) for place in places]
-    uses = Counter((place.parent, stem.casefold()) for place, stem in stems)
-    return [
-        stem + place.suffix.replace(".", "-") if uses[place.parent, stem.casefold()] > 1 else stem
-        for place, stem in stems
-    ]
-
-
 def _name_outputs(paths: Sequence[Path], template: Job) -> list[Job]:
     places = [path.resolve() if path.name in ("", "..") else path for path in paths]
-    names = _names_in_folder(places)
+    names = names_in_folder(places)
     uses = Counter(name.casefold() for name in names)
     jobs = []
     for path, place, name in zip(paths, places, names, strict=True):

@@ -1,8 +1,9 @@
 """One source in, its outputs out."""
 
+import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, cast
 from ..errors import SynergyError
 from ..export.outputs import Export, Outputs, TooManyIds, output_targets
 from ..export.writer import ExportOptions
+from ..frame import Frame
 from ..prompts import Prompt
 from ..settings import Settings
 from ..staging import Target
@@ -74,15 +76,17 @@ def run_job(job: Job, progress: Progress | None = None) -> Report:
     labels: dict[int, str] = {}
     tracker = Tracker(job.models, config=job.settings)
     known = (*tracker.labels, *(prompt.label for prompt in job.prompts if prompt.label))
-    with open_video(job.source, job.start, job.end, job.settings.threads) as reader:
+    # One frame more than is wanted tells whether the source goes on.
+    with open_video(job.source, job.start, job.end and job.end + 1, job.settings.threads) as reader:
         inputs = [*job.source_files(), *job.other_inputs]
         outputs = Outputs(
             job.video, job.exports, job.style, reader, inputs, replace(job.options, labels=known)
         )
         outputs.check_id(max((prompt.id or 0 for prompt in job.prompts), default=0))
         expected = reader.info.frames
+        frames = _frames_before(job.end, reader, outputs)
         try:
-            with outputs, closing(cast(Any, track_frames(reader, tracker, job.prompts))) as results:
+            with outputs, closing(cast(Any, track_frames(frames, tracker, job.prompts))) as results:
                 for result in results:
                     outputs.write(result)
                     report.masks += len(result.objects)
@@ -100,3 +104,14 @@ def run_job(job: Job, progress: Progress | None = None) -> Report:
     report.warnings = [*reader.warnings, *outputs.warnings]
     report.seconds = time.perf_counter() - began
     return report
+
+
+def _frames_before(end: int | None, frames: Iterable[Frame], outputs: Outputs) -> Iterator[Frame]:
+    """The frames up to `end`, while keeping `outputs.source_length` true."""
+    outputs.source_length = sys.maxsize
+    length = 0
+    for frame in frames:
+        length = frame.index + 1
+        if frame.index != end:
+            yield frame
+    outputs.source_length = length

@@ -1,0 +1,97 @@
+"""Segmenting a picture or a folder of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import SynergyError
+from ..export.stills import StillOutputs
+from ..frame import Frame
+from ..model import Model
+from ..results import FrameResult
+from ..settings import Settings
+from ..tracking.stills import explain_image, segment_image
+from ..video.images import list_images, read_image
+from .job import Progress
+from .names import names_in_folder
+
+DRAWN = ".segmented.jpg"
+EXPLAINED = ".explained-{}.png"
+#: With a low threshold a picture has many hypotheses, and only the best are worth a sheet.
+MAX_EXPLAINED = 8
+
+
+@dataclass
+class StillsReport:
+    images: int = 0
+    #: The number of objects of each label.
+    objects: Counter[str] = field(default_factory=Counter)
+    errors: list[str] = field(default_factory=list)
+    written: list[Path] = field(default_factory=list)
+    interrupted: bool = False
+
+
+@dataclass(frozen=True)
+class StillsJob:
+    source: Path
+    models: Sequence[Model]
+    settings: Settings
+    coco: Path | None = None
+    folder: Path | None = None
+    explain: bool = False
+    other_inputs: tuple[Path, ...] = ()
+
+    def run(self, progress: Progress | None = None) -> StillsReport:
+        """An unreadable picture is reported and left out, and the rest go on."""
+        images = self._images()
+        plans = [self._picture_paths(name) for name in names_in_folder(images)]
+        labels = tuple(model.label for model in self.models)
+        pictures = [path for paths in plans for path in paths]
+        outputs = StillOutputs(self.coco, pictures, labels, [*images, *self.other_inputs])
+        report = StillsReport()
+        try:
+            with outputs:
+                for index, (image, paths) in enumerate(zip(images, plans, strict=True)):
+                    try:
+                        frame = Frame.from_array(read_image(image), index)
+                    except SynergyError as error:
+                        report.errors.append(str(error))
+                        continue
+                    result = segment_image(frame, self.models, self.settings, self.settings.min_score)
+                    outputs.write(image.name, result, dict(zip(paths, self._pictures(result), strict=False)))
+                    report.objects.update(obj.label for obj in result.objects)
+                    if progress:
+                        progress(index + 1, len(images))
+        except KeyboardInterrupt:
+            report.interrupted = True
+        report.images, report.written = outputs.images, outputs.written
+        return report
+
+    def _images(self) -> list[Path]:
+        if not self.source.is_dir():
+            return [self.source]
+        own = [f"*{DRAWN}", f"*{EXPLAINED.format('[0-9]')}"]
+        images = [path for path in list_images(self.source) if not any(map(path.match, own))]
+        if not images:
+            raise SynergyError(f"{self.source}: holds no pictures to segment")
+        return images
+
+    def _picture_paths(self, name: str) -> list[Path]:
+        sheets = [EXPLAINED.format(rank + 1) for rank in range(MAX_EXPLAINED if self.explain else 0)]
+        return [self.folder / f"{name}{ending}" for ending in (DRAWN, *sheets)] if self.folder else []
+
+    def _pictures(self, result: FrameResult) -> list[np.ndarray]:
+        if not self.folder:
+            return []
+        from ..render import draw
+
+        pictures = [draw(result, "overlay")]
+        if self.explain:
+            from ..render.explain import explain_sheet
+
+            fits = explain_image(result.frame, self.models, self.settings)
+            pictures += [explain_sheet(iterations) for iterations in fits[:MAX_EXPLAINED]]
+        return pictures
