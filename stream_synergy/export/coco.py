@@ -39,8 +39,8 @@ class CocoWriter(Writer):
 
     @classmethod
     def targets(cls, path: Path, options: ExportOptions) -> list[Target]:
-        frames = [Target(path.parent / f"{path.stem}-frames", is_frame)] if options.frames else []
-        return [Target(path), *frames]
+        frames = Target(path.parent / f"{path.name.removesuffix('.json')}-frames", is_frame)
+        return [Target(path), frames] if options.frames else [Target(path)]
 
     def begin(self) -> None:
         self.file = self.open_text()
