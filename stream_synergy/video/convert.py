@@ -1,0 +1,124 @@
+"""From a decoder's frame to an upright `Frame` with square pixels, without a copy where that can be."""
+
+from functools import cache
+
+import av
+import numpy as np
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorRange, ColorTrc, VideoReformatter
+
+from ..frame import BGR_COLOURS, BT601, BT709, BT2020, Frame, ycc_colours
+from .limits import check_size
+
+#: Pixels that are this near to square are left as they are.
+SQUARE_ENOUGH = 0.01
+
+_PLANAR = {f"yuv{kind}{layout}p" for kind in ("", "j", "a") for layout in (410, 411, 420, 422, 440, 444)}
+# By AVColorSpace. Anything else, untagged video included, is BT.601, as FFmpeg and OpenCV read it.
+_LUMA_WEIGHTS = {1: BT709, 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
+_HDR_CURVES = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
+
+#: `ycc_colours`, with one shared array for each kind of video.
+shared_colours = cache(ycc_colours)
+
+
+def plane_view(plane: VideoPlane, dtype: type = np.uint8) -> np.ndarray:
+    """The plane's samples in place."""
+    rows, stride = plane.height, plane.line_size
+    first_row = 0 if stride > 0 else (1 - rows) * stride
+    return np.ndarray((rows, plane.width), dtype, plane, first_row, (stride, np.dtype(dtype).itemsize))
+
+
+class Upright:
+    """Turns the frames of one stream into `Frame`s. `stream`, if given, tells the shape of the pixels."""
+
+    def __init__(self, stream: av.VideoStream | None = None, name: str = "the video") -> None:
+        self._stream, self._name = stream, name
+        self._reformatter = VideoReformatter()
+        self._kind: tuple[object, ...] = ()
+
+    def __call__(self, picture: av.VideoFrame, index: int = 0, time: float | None = None) -> Frame:
+        kind = (picture.width, picture.height, picture.format.name, picture.colorspace, picture.color_range)
+        if kind != self._kind:
+            self._plan(picture)
+            self._kind = kind
+        if self._conversion:
+            picture = self._reformatter.reformat(picture, *self._conversion, threads=1)
+        planes = self._read_planes(picture)
+        if self._turn:
+            transpose, down, across = self._turn
+            planes = [(plane.T if transpose else plane)[::down, ::across] for plane in planes]
+        first, second, third = planes
+        # The decoder predicts later frames from this memory.
+        first.setflags(False)
+        second.setflags(False)
+        third.setflags(False)
+        return Frame((first, second, third), self._colours, index, time, None if self._curve else picture)
+
+    def _plan(self, picture: av.VideoFrame) -> None:
+        """Decide once what frames of this kind need."""
+        size = self._square_size(picture)
+        check_size(*size, self._name)
+        stored = picture.format
+        is_rgb = stored.is_rgb or stored.has_palette or stored.name.startswith("xyz")
+        is_grey = stored.name.startswith(("gray", "ya", "mono"))
+        full_range = picture.color_range == ColorRange.JPEG or stored.name.startswith("yuvj")
+        weights = _LUMA_WEIGHTS.get(picture.colorspace, BT601)
+        self._curve = None if is_rgb or is_grey else _HDR_CURVES.get(picture.color_trc)
+        if self._curve:
+            from .hdr import ToneMap  # imports numba
+
+            tone_map = ToneMap(self._curve, shared_colours(weights, full_range))
+            wanted, self._colours = "yuv420p10le", shared_colours(BT709, False)
+            self._read_planes = lambda p: tone_map(*(plane_view(plane, np.uint16) for plane in p.planes))
+        elif is_rgb:
+            wanted, self._colours, self._read_planes = "bgr24", BGR_COLOURS, _bgr_planes
+        elif is_grey:
+            self._colours = shared_colours(weights, picture.color_range != ColorRange.MPEG)
+            wanted, self._read_planes = "gray", _grey_planes
+        else:
+            wanted = stored.name if stored.name in _PLANAR else "yuv420p"
+            self._colours, self._read_planes = shared_colours(weights, full_range), _ycc_planes
+        as_stored = (picture.width, picture.height, stored.name)
+        self._conversion = None if (*size, wanted) == as_stored else (*size, wanted)
+        self._turn = _turn_of(picture)
+
+    def _square_size(self, picture: av.VideoFrame) -> tuple[int, int]:
+        """The size at which the pixels are square. One side grows, so no detail is lost."""
+        aspect = 1.0
+        if self._stream is not None:
+            # The container overrules the codec, but knows only how the stream begins.
+            unchanged = not self._kind or self._kind[:2] == (picture.width, picture.height)
+            aspect = float(
+                (self._stream if unchanged else self._stream.codec_context).sample_aspect_ratio or 1
+            )
+        if abs(aspect - 1) <= SQUARE_ENOUGH:
+            return picture.width, picture.height
+        if aspect > 1:
+            return 2 * round(picture.width * aspect / 2), picture.height
+        return picture.width, 2 * round(picture.height / aspect / 2)
+
+
+def _ycc_planes(picture: av.VideoFrame) -> list[np.ndarray]:
+    return [plane_view(plane) for plane in picture.planes[:3]]
+
+
+def _grey_planes(picture: av.VideoFrame) -> list[np.ndarray]:
+    neutral = np.broadcast_to(np.uint8(128), ((picture.height + 1) // 2, (picture.width + 1) // 2))
+    return [plane_view(picture.planes[0]), neutral, neutral]
+
+
+def _bgr_planes(picture: av.VideoFrame) -> list[np.ndarray]:
+    return list(picture.to_ndarray().transpose(2, 0, 1))
+
+
+def _turn_of(picture: av.VideoFrame) -> tuple[bool, int, int] | None:
+    """Whether to transpose, and then the steps down and across, by the frame's display matrix."""
+    matrix = picture.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return None
+    # A stored (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    transpose = abs(b) > abs(a)
+    down, across = (b, c) if transpose else (d, a)
+    return transpose, -1 if down < 0 else 1, -1 if across < 0 else 1

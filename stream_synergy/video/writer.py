@@ -1,0 +1,159 @@
+"""Drawing and encoding the output video on a thread of its own."""
+
+import math
+import os
+from contextlib import ExitStack, suppress
+from fractions import Fraction
+from os import PathLike
+from pathlib import Path
+from queue import Queue
+from threading import Thread
+from time import perf_counter
+from typing import Self
+
+import av
+
+from ..errors import SynergyError
+from ..render.styles import check_style
+from ..results import FrameResult
+from .clock import DEFAULT_RATE, Clock
+from .formats import output_format
+from .pictures import Pictures
+from .reader import VideoReader
+from .sound import Sound
+from .sources import VideoSource
+
+#: Ticks a second: whole for 24, 25, 30, 50 and 60 frames a second, their NTSC kin, and milliseconds.
+TICKS = 120_000
+QUEUED_FRAMES = 3
+#: Each of x264's threads holds frames of its own.
+MOST_THREADS = 4
+
+
+class VideoWriter:
+    """Writes results as a video, whose container follows the suffix of `path`.
+
+    Each frame is shown at its result's time, counted from the first. The sound comes from `reader`.
+    No file is made until a frame is written.
+    """
+
+    def __init__(
+        self, path: str | PathLike[str], style: str = "overlay", reader: VideoReader | None = None
+    ) -> None:
+        check_style(style)
+        self._path, self._style, self._reader = Path(path), style, reader
+        self._format = output_format(self._path)
+        self._alpha_codec = self._format.alpha_codec if style == "cutout" else None
+        self._rate = reader.info.rate if reader else DEFAULT_RATE
+        #: Time spent on drawing, and on encoding with the sound.
+        self.seconds = {"render": 0.0, "encode": 0.0}
+        self._queue: Queue[FrameResult | None] = Queue(QUEUED_FRAMES)
+        self._error: BaseException | None = None
+        self._thread = Thread(target=self._work, name="encode", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        # The file is finished even after an error, so that the frames so far can be played.
+        with suppress(*([SynergyError] if error else [])):
+            self.close()
+
+    def write(self, result: FrameResult) -> None:
+        """Queue a frame. Its pixels are read later, so the caller must not reuse their memory."""
+        self._raise_failure()
+        self._queue.put(result)
+
+    def close(self) -> None:
+        if self._thread.is_alive():
+            self._queue.put(None)
+            self._thread.join()
+        self._raise_failure()
+
+    def _raise_failure(self) -> None:
+        if isinstance(self._error, av.FFmpegError | OSError):
+            raise SynergyError(f"{self._path}: cannot write the video: {self._error.strerror}") from None
+        if self._error:
+            raise self._error
+
+    def _work(self) -> None:
+        results = iter(self._queue.get, None)
+        try:
+            with ExitStack() as stack:
+                for count, result in enumerate(results):
+                    if count == 0:
+                        self._begin(result, stack)
+                    self._encode(result)
+        except BaseException as error:
+            self._error = error
+            for _ in results:  # so that write() never blocks
+                pass
+
+    def _begin(self, first: FrameResult, stack: ExitStack) -> None:
+        self._pictures = Pictures(first.frame, self._style, self._alpha_codec is not None)
+        self._container = stack.enter_context(
+            av.open(f"file:{self._path}", "w", self._format.muxer, container_options=self._format.options)
+        )
+        codec = self._alpha_codec or self._format.codec
+        rate = Fraction(self._rate).limit_denominator(1001)
+        stream = self._container.add_stream(codec.name, rate, codec.options, time_base=Fraction(1, TICKS))
+        assert isinstance(stream, av.VideoStream)
+        encoder = stream.codec_context
+        encoder.width, encoder.height = self._pictures.size
+        encoder.pix_fmt = codec.pixel_format
+        encoder.thread_count = min(os.cpu_count() or 1, MOST_THREADS)
+        for name, value in self._pictures.tags.items():
+            setattr(encoder, name, value)
+        self._stream, self._clock = stream, Clock()
+        self._sound = self._open_sound(first)
+        if self._sound:
+            stack.callback(self._sound.close)
+        self._container.start_encoding()
+        self._time, self._index = 0.0, first.index
+        stack.callback(self._finish)
+
+    def _open_sound(self, first: FrameResult) -> Sound | None:
+        if not self._reader or not isinstance(source := self._reader.source, VideoSource):
+            return None
+        location = self._reader.location
+        # A pipe or a live stream cannot be read a second time.
+        rereadable = location.is_file() if isinstance(location, Path) else source.info.frames is not None
+        if not (source.has_sound and rereadable):
+            return None
+        return Sound(
+            location,
+            self._container,
+            self._format.copied_sound,
+            self._format.sound_encoder,
+            source.clock.origin or 0.0,
+            first.time or 0.0,
+            source.broadcast,
+        )
+
+    def _encode(self, result: FrameResult) -> None:
+        began = perf_counter()
+        picture = self._pictures(result)
+        drawn = perf_counter()
+        self._time, self._index = self._clock(result.time, 1 / self._rate), result.index
+        picture.pts, picture.time_base = round(self._time * TICKS), Fraction(1, TICKS)
+        self._mux(self._stream.encode(picture))
+        if self._sound:
+            self._sound.write_until(self._time)
+        self.seconds["render"] += drawn - began
+        self.seconds["encode"] += perf_counter() - drawn
+
+    def _mux(self, packets: list[av.Packet]) -> None:
+        for packet in packets:
+            # Only the last frame's length is stored, and without one MP4 cuts that frame off.
+            packet.duration = max(round(1 / (self._rate * packet.time_base)), 1)
+            self._container.mux_one(packet)
+
+    def _finish(self) -> None:
+        began = perf_counter()
+        self._mux(self._stream.encode(None))
+        if self._sound:
+            # Sound may outlast the source's last frame, but not a frame at which the job stopped.
+            whole = self._reader is not None and self._index == self._reader.last_index
+            self._sound.finish(math.inf if whole else self._time + 1 / self._rate)
+        self.seconds["encode"] += perf_counter() - began
