@@ -1,0 +1,24 @@
+"""Overlap and suppression of boxes, given as rows of left, top, width and height."""
+
+import numpy as np
+
+MAX_OVERLAP = 0.35
+
+
+def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The (len(a), len(b)) intersections over unions."""
+    first, second = np.reshape(a, (-1, 1, 4)), np.reshape(b, (1, -1, 4))
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
+    both = np.maximum(high - low, 0).prod(-1)
+    return both / (first[..., 2:].prod(-1) + second[..., 2:].prod(-1) - both)
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, limit: int, max_overlap: float = MAX_OVERLAP) -> list[int]:
+    """Indices of up to `limit` boxes, best first, none of which overlaps a better one by more."""
+    order = np.argsort(-np.asarray(scores), kind="stable")
+    kept: list[int] = []
+    while len(order) and len(kept) < limit:
+        kept.append(int(order[0]))
+        order = order[1:][overlap(boxes[order[0]], boxes[order[1:]])[0] <= max_overlap]
+    return kept

@@ -1,0 +1,1 @@
+"""Small convolutional nets, run and trained by the same few kernels with no framework."""
