@@ -24,7 +24,9 @@ MAX_SOFT_OBJECTS = 32
 #: A blended pixel goes to a colour that is even within this many pixels, before one that only matches it.
 EDGE_WIDTH = 4
 FAR_COST = 130
-#: A picture in which more than this share is neither even nor near an even patch is a photo.
+#: The most that colours may vary within an even patch, and on average inside a mask's regions.
+GRAIN = 3
+#: Inside an alpha channel, a larger share of uneven pixels means a cut-out of a photo.
 MAX_TEXTURE = 0.25
 #: An "object" that holds more of the picture's border than this is really the background.
 MAX_BORDER_SHARE = 0.9
@@ -110,7 +112,7 @@ def _labels_on_transparent(colours: np.ndarray, opaque: np.ndarray) -> np.ndarra
         (~opaque).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
     spread = colours[opaque][nearest - 1]
-    uneven = _range(spread)[opaque] > 0
+    uneven = _range(spread)[opaque] > GRAIN
     found = _colour_labels(spread) if uneven.mean() <= MAX_TEXTURE else None
     return opaque * (1 if found is None else found[0] + 1)
 
@@ -120,9 +122,11 @@ def _range(colours: np.ndarray) -> np.ndarray:
 
 
 def _is_crisp(labels: np.ndarray, colours: np.ndarray) -> bool:
-    """False if some value is mostly a blend: between a darker neighbour and a lighter one."""
+    """False if some value is mostly a blend of its neighbours, or specks that barely differ from them."""
     between = (cv2.erode(colours, _NEIGHBOURS) < colours) & (colours < cv2.dilate(colours, _NEIGHBOURS))
-    blends = np.bincount(labels.ravel(), np.atleast_3d(between).any(2).ravel())
+    spread = _range(colours)
+    doubtful = np.atleast_3d(between).any(2) | (spread > 0) & (spread <= NOISE)
+    blends = np.bincount(labels.ravel(), doubtful.ravel())
     return bool((blends <= (1 - MIN_EVEN_SHARE) * np.bincount(labels.ravel())).all())
 
 
@@ -139,11 +143,9 @@ def _colour_labels(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     if len(palette) <= MAX_OBJECTS + 1 and _is_crisp(labels, colours):
         return labels, palette
 
-    spread = _range(colours)
-    even = spread <= NOISE // 8
+    even = _range(colours) <= GRAIN
     candidates, _, counts = _distinct(colours[even])
     real, costs = [], []
-    explained = spread > NOISE * 2
     for _ in range(MAX_SOFT_OBJECTS):
         if not counts.any():
             break
@@ -156,8 +158,10 @@ def _colour_labels(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
             near = cv2.dilate(core, _NEIGHBOURS, iterations=EDGE_WIDTH)
             real.append(colour)
             costs.append(distance + np.int16(FAR_COST) * (1 - near))
-            explained |= alike
-    if not real or 1 - explained.mean() > MAX_TEXTURE or 1 - even.mean() > 2 * MAX_TEXTURE:
+    if not real:
         return None
     order = np.lexsort(np.transpose(real))
-    return np.argmin([costs[place] for place in order], 0), np.array(real)[order]
+    labels, palette = np.argmin([costs[place] for place in order], 0), np.array(real)[order]
+    edges = cv2.dilate(_range(labels.astype(np.uint8)), _NEIGHBOURS, iterations=EDGE_WIDTH)
+    grain = np.abs(colours - palette.astype(np.int16)[labels])[edges == 0]
+    return (labels, palette) if grain.size and grain.mean() <= GRAIN else None

@@ -1,6 +1,5 @@
 """Prompts as users give them: a mask picture, a box, or a YAML file of many."""
 
-import re
 import reprlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -26,7 +25,7 @@ MAX_MASK_BYTES = 1 << 30
 
 def parse_box(text: str | Sequence[str]) -> Box:
     """Left, top, width and height, from "X,Y,W,H" or the four parts."""
-    parts = re.split(r"\s*[,;]\s*|\s+", text.strip().strip("[]()").strip()) if isinstance(text, str) else text
+    parts = text.strip("[]() ").split("," if "," in text else None) if isinstance(text, str) else text
     try:
         left, top, width, height = checked("box", parts, tuple[float, float, float, float], from_text=True)
     except UsageError:

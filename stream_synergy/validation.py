@@ -99,7 +99,7 @@ def checked(
     high: float | None = None,
     from_text: bool = False,
 ) -> Any:
-    """`value` as the type `hint`, or a UsageError that names it. `from_text` lets strings spell other types."""
+    """`value` as the type `hint`, or a UsageError that names it. With `from_text`, strings are parsed."""
     try:
         return _fit(value, hint, low, high, from_text)
     except (ValueError, OverflowError):

@@ -54,7 +54,7 @@ def load_dataset(path: str | Path, background: str | Path | None = None, label: 
         )
     if len(examples) < MIN_EXAMPLES:
         raise SynergyError(
-            f"{path}: {len(examples)} examples of {listing.label!r} are too few; training needs {MIN_EXAMPLES}"
+            f"{path}: {len(examples)} examples of {listing.label!r}, and training needs {MIN_EXAMPLES}"
         )
     if any(example.keypoints is None for example in examples):
         return Dataset(listing.label, [replace(example, keypoints=None) for example in examples], backgrounds)
