@@ -4,6 +4,7 @@ Usage: read_exports.py FOLDER. It leaves there `read.json`, with what each tool 
 """
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -28,6 +29,9 @@ def benchmark(folder, name, kind, label, **config):
     for place in (root / "truth", root / "trackers/ours/data"):
         place.mkdir(parents=True)
         copy(folder / name, place / f"clip{suffix}")
+    if name == "mot":  # In a truth file the score's column is a whole number, and 0 means "ignore".
+        truth = root / "truth/clip.txt"
+        truth.write_text(re.sub(r"[\d.]+(?=,-1,-1,-1)", "1", truth.read_text()))
     config |= {"GT_FOLDER": str(root / "truth"), "TRACKERS_FOLDER": str(root / "trackers")}
     dataset = kind(config | {"GT_LOC_FORMAT": "{gt_folder}/{seq}.txt", "SEQ_INFO": {"clip": FRAMES}})
     raw = dataset.get_raw_seq_data("ours", "clip")
@@ -37,7 +41,6 @@ def benchmark(folder, name, kind, label, **config):
         [frame, int(id), shape.tolist() if name == "mot" else shape["counts"].decode()]
         for frame in range(FRAMES)
         for id, shape in zip(raw["tracker_ids"][frame], raw["tracker_dets"][frame], strict=True)
-        if name == "mot" or coco.area(shape)
     ]
     return {"HOTA": float(hota.mean()), "objects": objects}
 
@@ -52,8 +55,8 @@ def with_datumaro(path, format):
             **shape.attributes,
             **({"points": list(shape.points)} if format == "cvat" else {"mask": code(shape.image)}),
         }
-        for item in dataset
-        for shape in item.annotations
+        for item in sorted(dataset, key=lambda item: item.id)
+        for shape in sorted(item.annotations, key=lambda shape: shape.attributes["track_id"])
         if shape.type != datumaro.AnnotationType.bbox
     ]
 

@@ -43,9 +43,10 @@ def test_trackeval_scores_an_export_perfectly_against_itself(read, name):
 
 @pytest.mark.parametrize(
     ("name", "ids"),
-    [("kitti-mots", {1: 1001, 7: 2007}), ("mots", {1: 2001, 7: 2007}), ("davis", {1: 1, 7: 7})],
+    [("kitti-mots", {1: 1001, 7: 2007}), ("mots", {1: 2001, 7: 2007}), ("davis", {1: 0, 7: 1})],
 )
 def test_trackeval_reads_the_same_masks(read, name, ids):
+    """It numbers the objects of DAVIS afresh."""
     for (frame, id, counts), (index, obj) in zip(read[name]["objects"], OBJECTS, strict=True):
         assert (frame, id) == (index, ids[obj.id])
         assert (mask_of(counts) == obj.mask).all()

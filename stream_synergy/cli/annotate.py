@@ -18,11 +18,17 @@ def _frame_number(text: str) -> int:
     return int(text)
 
 
+def _source(text: str) -> Path:
+    if "://" in text:  # It is not repeated, since it may hold a password.
+        raise argparse.ArgumentTypeError("annotate takes files and folders; `live` takes a stream's URL")
+    return user_path(text)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sources",
         nargs="+",
-        type=user_path,
+        type=_source,
         metavar="SOURCE",
         help="a video, or a folder of videos or of frames",
     )
@@ -48,7 +54,10 @@ def run(args: argparse.Namespace) -> int:
     if (args.frames or args.every > 1) and not {"coco", "yolo"} & dict(args.export).keys():
         raise UsageError("--frames and --every apply to --export coco=PATH and --export yolo=FOLDER")
     from ..jobs.batch import plan
+    from ..video.formats import output_format
 
+    if args.output:
+        output_format(args.output)  # A wrong suffix is one error, not one for each source.
     jobs = plan(args.sources, _template(args))
     with long_work():
         if args.cluster or len(args.sources) > 1 or jobs[0].source != args.sources[0]:

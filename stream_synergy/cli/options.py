@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import UsageError
 from ..export import FORMATS
 
 if TYPE_CHECKING:
@@ -97,8 +96,6 @@ def tracking_from(args: argparse.Namespace) -> tuple[list[str] | None, "Settings
     prompts = [replace(prompt, frame=getattr(args, "start", 0)) for prompt in first]
     if args.prompts:
         prompts += load_prompts(args.prompts)
-    if args.prompts and not prompts and not args.model:
-        raise UsageError(f"{args.prompts}: holds no prompts, so there is nothing to track")
     models = list(dict.fromkeys(args.model)) if args.model else [] if prompts else None
     return models, settings, prompts
 

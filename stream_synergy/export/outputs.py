@@ -78,8 +78,10 @@ class Outputs:
                 cleanup.callback(self._writers[-1].abandon)
             self._encoding = cleanup.enter_context(ExitStack())
             if self._video:
+                from ..video.formats import output_format
                 from ..video.writer import VideoWriter
 
+                output_format(self._video)  # So that a wrong suffix is reported under the user's name for it.
                 writer = VideoWriter(self._stages[self._video].temporary, self._style, self._reader)
                 self.video_writer = self._encoding.enter_context(writer)
                 self._sinks.append((writer.write, self._video))
@@ -103,8 +105,8 @@ class Outputs:
         for write, path in self._sinks:
             try:
                 write(result)
-            except OSError as error:
-                raise unwritable(path, error) from error
+            except (OSError, SynergyError) as error:
+                raise self._named(path, error) from error
         self.frames += 1
         self._guard.release()
 
@@ -113,11 +115,18 @@ class Outputs:
     ) -> None:
         self._guard.held = True
         partial = self.frames > 0 and isinstance(error, KeyboardInterrupt | TooManyIds)
-        if error is None or partial:
+        if partial or (error is None and (self.frames or not self._video)):  # No frames make no video.
             with self._cleanup:
                 self._publish(partial)
         else:
             self._cleanup.__exit__(kind, error, traceback)
+
+    def _named(self, path: Path | None, error: OSError | SynergyError) -> SynergyError:
+        """The error under the user's name for the output, not its hidden one."""
+        if isinstance(error, OSError):
+            return unwritable(path, error)
+        hidden = self._stages[path].temporary if path else None
+        return SynergyError(f"{path}: {str(error).removeprefix(f'{hidden}: ')}")
 
     def _targets(self, partial: bool) -> list[Target]:
         name = partial_path if partial else Path
@@ -133,8 +142,8 @@ class Outputs:
                 final = writer.targets(partial_path(path) if partial else path, self._options)
                 writer.finish(Ending([target.path for target in final], self.source_length))
                 self.warnings += [f"{path}: {warning}" for warning in writer.warnings()]
-        except OSError as error:
-            raise unwritable(path, error) from error
+        except (OSError, SynergyError) as error:
+            raise self._named(path, error) from error
         # A long run gives the user time to put something new in an output's place.
         check_targets(targets, self._inputs)
         paths = [target.path for target in targets]

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
-from ..errors import SynergyError
 from ..export.outputs import Export, Outputs, TooManyIds, output_targets
 from ..export.writer import ExportOptions
 from ..frame import Frame
@@ -83,7 +82,7 @@ def run_job(job: Job, progress: Progress | None = None) -> Report:
             job.video, job.exports, job.style, reader, inputs, replace(job.options, labels=known)
         )
         outputs.check_id(max((prompt.id or 0 for prompt in job.prompts), default=0))
-        expected = reader.info.frames
+        expected = min(filter(None, (reader.info.frames, job.end and job.end - job.start)), default=None)
         frames = _frames_before(job.end, reader, outputs)
         try:
             with outputs, closing(cast(Any, track_frames(frames, tracker, job.prompts))) as results:
@@ -94,8 +93,6 @@ def run_job(job: Job, progress: Progress | None = None) -> Report:
                         labels[obj.id] = obj.label
                     if progress:
                         progress(outputs.frames, expected)
-                if not outputs.frames:
-                    raise SynergyError(f"{job.source}: has no frames from frame {job.start} on")
         except KeyboardInterrupt:
             report.interrupted = True
         except TooManyIds as error:
