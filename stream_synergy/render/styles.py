@@ -56,7 +56,8 @@ def _blurred(obj: TrackedObject, line: float) -> tuple[int, int, np.ndarray]:
     """The mask under a Gaussian, with its corner. Near the edge each value stands for a distance from it."""
     sigma = SMOOTHING * line
     margin = math.ceil(2.5 * sigma)
-    padded = cv2.copyMakeBorder(obj.patch.view(np.uint8) * np.uint8(255), *[margin] * 4, cv2.BORDER_CONSTANT)
+    mask = obj.patch.view(np.uint8) * np.uint8(255)
+    padded = cv2.copyMakeBorder(mask, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
     field = cv2.GaussianBlur(padded, (2 * margin + 1,) * 2, sigma, borderType=cv2.BORDER_CONSTANT)
     return obj.origin[0] - margin, obj.origin[1] - margin, field
 

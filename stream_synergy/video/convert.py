@@ -1,6 +1,7 @@
 """From a decoder's frame to an upright `Frame` with square pixels, without a copy where that can be."""
 
 from functools import cache
+from typing import cast
 
 import av
 import numpy as np
@@ -16,7 +17,7 @@ SQUARE_ENOUGH = 0.01
 _PLANAR = {f"yuv{kind}{layout}p" for kind in ("", "j", "a") for layout in (410, 411, 420, 422, 440, 444)}
 # By AVColorSpace. Anything else, untagged video included, is BT.601, as FFmpeg and OpenCV read it.
 _LUMA_WEIGHTS = {1: BT709, 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
-_HDR_CURVES = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
+_HDR_CURVES: dict[int, str] = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
 
 #: `ycc_colours`, with one shared array for each kind of video.
 shared_colours = cache(ycc_colours)
@@ -26,7 +27,9 @@ def plane_view(plane: VideoPlane, dtype: type = np.uint8) -> np.ndarray:
     """The plane's samples in place."""
     rows, stride = plane.height, plane.line_size
     first_row = 0 if stride > 0 else (1 - rows) * stride
-    return np.ndarray((rows, plane.width), dtype, plane, first_row, (stride, np.dtype(dtype).itemsize))
+    return np.ndarray(
+        (rows, plane.width), dtype, cast(bytes, plane), first_row, (stride, np.dtype(dtype).itemsize)
+    )
 
 
 class Upright:
@@ -50,9 +53,9 @@ class Upright:
             planes = [(plane.T if transpose else plane)[::down, ::across] for plane in planes]
         first, second, third = planes
         # The decoder predicts later frames from this memory.
-        first.setflags(False)
-        second.setflags(False)
-        third.setflags(False)
+        first.setflags(write=False)
+        second.setflags(write=False)
+        third.setflags(write=False)
         return Frame((first, second, third), self._colours, index, time, None if self._curve else picture)
 
     def _plan(self, picture: av.VideoFrame) -> None:

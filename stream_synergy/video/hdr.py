@@ -47,7 +47,7 @@ def _to_rgb(colours: np.ndarray) -> np.ndarray:
 
 
 class ToneMap:
-    """Maps 10-bit 4:2:0 planes, whose `Frame.colours` at 8 bits would be `colours`, to limited-range BT.709."""
+    """From 10-bit 4:2:0 planes to limited-range BT.709. `colours` is their `Frame.colours` at 8 bits."""
 
     def __init__(self, curve: str, colours: np.ndarray) -> None:
         signal = np.linspace(0, 1, CODES)

@@ -15,53 +15,12 @@ from .containers import display_name, is_url
 from .images import IMAGE_SUFFIXES, list_images
 from .sources import ImageSequence, VideoInfo, VideoSource
 
-VIDEO_SUFFIXES = frozenset(
-    [
-        ".264",
-        ".265",
-        ".3g2",
-        ".3gp",
-        ".apng",
-        ".asf",
-        ".avi",
-        ".dav",
-        ".divx",
-        ".dv",
-        ".f4v",
-        ".flv",
-        ".gif",
-        ".h264",
-        ".h265",
-        ".hevc",
-        ".ivf",
-        ".m2t",
-        ".m2ts",
-        ".m2v",
-        ".m4v",
-        ".mjpeg",
-        ".mjpg",
-        ".mkv",
-        ".mod",
-        ".mov",
-        ".mp4",
-        ".mpeg",
-        ".mpg",
-        ".mts",
-        ".mxf",
-        ".nut",
-        ".obu",
-        ".ogv",
-        ".qt",
-        ".rm",
-        ".rmvb",
-        ".ts",
-        ".vob",
-        ".webm",
-        ".wmv",
-        ".wtv",
-        ".y4m",
-    ]
-)
+_SUFFIXES = """
+    .264 .265 .3g2 .3gp .apng .asf .avi .dav .divx .dv .f4v .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts .m2v
+    .m4v .mjpeg .mjpg .mkv .mod .mov .mp4 .mpeg .mpg .mts .mxf .nut .obu .ogv .qt .rm .rmvb .ts .vob .webm
+    .wmv .wtv .y4m
+"""
+VIDEO_SUFFIXES = frozenset(_SUFFIXES.split())
 #: Waking a thread costs about as much as decoding a small frame, so frames cross in batches.
 BATCH_PIXELS = 2_000_000
 BATCH_FRAMES = 8
@@ -109,11 +68,15 @@ class VideoReader:
 
     def close(self) -> None:
         self._stop.set()
-        while self._thread.is_alive():
-            with suppress(Empty):
+        running = True
+        while running:
+            running = self._thread.is_alive()
+            with suppress(Empty):  # the thread may be waiting for room
                 while True:
                     self._queue.get_nowait()
-            self._thread.join(0.01)
+            if running:
+                self._thread.join(0.01)
+        self._queue.put(None)  # ends an iteration that is still under way
         self.source.close()
 
     def frames(self) -> Generator[Frame, None, None]:

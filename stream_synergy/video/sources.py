@@ -1,13 +1,13 @@
 """The two kinds of source, a video and a run of images, as plain generators of frames."""
 
-import math
-import os
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from threading import Event
 
 import av
+import cv2
 from av.format import Flags
 
 from ..errors import SynergyError
@@ -18,16 +18,13 @@ from .convert import Upright
 from .deinterlace import Timed, deinterlaced
 from .images import read_image
 from .limits import TooLarge
+from .packets import Packets
 
-#: Each decoding thread holds frames of its own, and more than this many outrun the tracker anyway.
-MOST_THREADS = 4
-#: A file may end this much before its header says, and still be whole.
-SHORTFALL_SECONDS = 0.2
-#: A demuxer that fails this often in a row will not recover.
-MOST_READ_ERRORS = 100
+#: Each decoding thread holds frames of its own, so this bounds memory.
+MOST_THREADS = 8
+#: Up to this size one thread keeps pace with the tracker, and a second costs a seventh more work.
+SMALL_FRAME_PIXELS = 640 * 480
 MOST_NAMED_IMAGES = 5
-# These state their length. For the others FFmpeg guesses it.
-_FORMATS_WITH_LENGTH = ("mov", "matroska", "flv")
 
 
 @dataclass(frozen=True)
@@ -72,6 +69,13 @@ class ImageSequence:
         """Each image is closed as soon as it is read."""
 
 
+def _decoder_threads(pixels: int) -> int:
+    cores = cv2.getNumberOfCPUs()  # unlike os.cpu_count(), within a container's limits
+    if cores == 1 or (cores == 2 and pixels <= SMALL_FRAME_PIXELS):
+        return 1
+    return min(cores + 1, MOST_THREADS)
+
+
 class VideoSource:
     """A file or URL. It gives every frame that can be decoded, and notes any damage in `warnings`."""
 
@@ -85,9 +89,10 @@ class VideoSource:
             raise
         decoder = stream.codec_context
         decoder.thread_type = "AUTO"
-        decoder.thread_count = threads or min(os.cpu_count() or 1, MOST_THREADS)
+        decoder.thread_count = threads or _decoder_threads(decoder.width * decoder.height)
         decoder.options = dict(DECODER_OPTIONS)
-        unstamped = container.format.flags & Flags.no_timestamps.value
+        flags = Flags(container.format.flags)
+        unstamped = Flags.no_timestamps in flags
         rate = float(
             (decoder.framerate if unstamped else stream.average_rate) or stream.guessed_rate or DEFAULT_RATE
         )
@@ -95,20 +100,22 @@ class VideoSource:
             stream.frames or round((container.duration or 0) / av.time_base * rate) or None, rate
         )
         self.has_sound = bool(container.streams.audio)
-        self.broadcast = bool(container.format.flags & Flags.ts_discont.value)
+        self.broadcast = Flags.ts_discont in flags
         self.clock = Clock(self.broadcast)
         self.warnings: list[str] = []
         self.count = 0
-        self._first_damage: int | None = None
 
     def frames(self, start: int, stop: Event) -> Generator[Frame, None, None]:
         """Frames from number `start`. The earlier ones are decoded too, since only that counts them."""
         upright = Upright(self._stream, self._name)
-        for index, (picture, time) in enumerate(deinterlaced(self._pictures())):
-            if index >= start:
-                yield upright(picture, index, time)
-            elif stop.is_set():
-                return
+        try:
+            for index, (picture, time) in enumerate(deinterlaced(self._pictures())):
+                if index >= start:
+                    yield upright(picture, index, time)
+                elif stop.is_set():
+                    return
+        except av.FFmpegError as error:
+            raise SynergyError(f"{self._name}: its pixels cannot be converted ({error.strerror})") from None
 
     def close(self) -> None:
         self._container.close()
@@ -116,55 +123,22 @@ class VideoSource:
     def _pictures(self) -> Iterator[Timed]:
         decode, clock = self._stream.codec_context.decode, self.clock
         tick, period = float(self._stream.time_base or 0), 1 / self.info.rate
-        for packet in self._packets():
+        packets = Packets(self._container, self._stream, period)
+        for packet in chain(packets, [None]):  # None drains the decoder
             try:
                 pictures = decode(packet)
             except av.FFmpegError:
-                self._note_damage()
-                continue
+                pictures, packets.damaged = [], True
             for picture in pictures:
-                if picture.is_corrupt:
-                    self._note_damage()
+                packets.damaged |= picture.is_corrupt
                 stamp = picture.best_effort_timestamp
                 self.count += 1
                 yield picture, clock(None if stamp is None else stamp * tick, period)
+            if packets.damaged and not self.warnings:
+                self._warn(f"damaged or cut short near frame {self.count}")
+        if missing := packets.missing_seconds():
+            self.warnings.clear()
+            self._warn(f"truncated or damaged, with {missing:.1f} seconds missing after {self.count} frames")
 
-    def _packets(self) -> Iterator[av.Packet | None]:
-        """The video's packets, and then None to drain the decoder."""
-        wanted, failures = self._stream.index, 0
-        ticks = [float(stream.time_base or 0) for stream in self._container.streams]
-        reached = -math.inf
-        while failures < MOST_READ_ERRORS:
-            try:
-                for packet in self._container.demux():
-                    if not packet.size:
-                        continue
-                    failures, index = 0, packet.stream_index
-                    reached = max(reached, ((packet.pts or 0) + (packet.duration or 0)) * ticks[index])
-                    if index == wanted:
-                        if packet.is_corrupt:
-                            self._note_damage()
-                        yield packet
-                break
-            except av.FFmpegError as error:
-                self._note_damage()
-                failures += 1 if isinstance(error, av.InvalidDataError) else MOST_READ_ERRORS
-        yield None
-        self._check_length(reached)
-
-    def _note_damage(self) -> None:
-        if self._first_damage is None:
-            self._first_damage = self.count
-            self.warnings.append(
-                f"{self._name}: damaged or cut short near frame {self.count}; "
-                "every frame that could be decoded was used"
-            )
-
-    def _check_length(self, reached: float) -> None:
-        stated = (self._container.duration or 0) / av.time_base
-        slack = max(SHORTFALL_SECONDS, 2 / self.info.rate)
-        if self._container.format.name.startswith(_FORMATS_WITH_LENGTH) and reached < stated - slack:
-            self.warnings.append(
-                f"{self._name}: truncated; it ends after {self.count} frames, "
-                f"at {max(reached, 0):.1f} of {stated:.1f} seconds"
-            )
+    def _warn(self, fault: str) -> None:
+        self.warnings.append(f"{self._name}: {fault}; every frame that could be decoded was used")

@@ -1,7 +1,6 @@
 """Drawing and encoding the output video on a thread of its own."""
 
 import math
-import os
 from contextlib import ExitStack, suppress
 from fractions import Fraction
 from os import PathLike
@@ -12,8 +11,8 @@ from time import perf_counter
 from typing import Self
 
 import av
+import cv2
 
-from ..errors import SynergyError
 from ..render.styles import check_style
 from ..results import FrameResult
 from .clock import DEFAULT_RATE, Clock
@@ -26,15 +25,15 @@ from .sources import VideoSource
 #: Ticks a second: whole for 24, 25, 30, 50 and 60 frames a second, their NTSC kin, and milliseconds.
 TICKS = 120_000
 QUEUED_FRAMES = 3
-#: Each of x264's threads holds frames of its own.
-MOST_THREADS = 4
+#: x264 gives each thread a slice of the frame, and thin slices compress badly.
+MOST_THREADS = 8
 
 
 class VideoWriter:
     """Writes results as a video, whose container follows the suffix of `path`.
 
     Each frame is shown at its result's time, counted from the first. The sound comes from `reader`.
-    No file is made until a frame is written.
+    No file is made until a frame is written. A failure to write is raised as OSError by a later call.
     """
 
     def __init__(
@@ -57,7 +56,7 @@ class VideoWriter:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         # The file is finished even after an error, so that the frames so far can be played.
-        with suppress(*([SynergyError] if error else [])):
+        with suppress(*([OSError] if error else [])):
             self.close()
 
     def write(self, result: FrameResult) -> None:
@@ -72,8 +71,8 @@ class VideoWriter:
         self._raise_failure()
 
     def _raise_failure(self) -> None:
-        if isinstance(self._error, av.FFmpegError | OSError):
-            raise SynergyError(f"{self._path}: cannot write the video: {self._error.strerror}") from None
+        if isinstance(self._error, av.FFmpegError):
+            raise OSError(self._error.errno, self._error.strerror, str(self._path)) from None
         if self._error:
             raise self._error
 
@@ -102,7 +101,7 @@ class VideoWriter:
         encoder = stream.codec_context
         encoder.width, encoder.height = self._pictures.size
         encoder.pix_fmt = codec.pixel_format
-        encoder.thread_count = min(os.cpu_count() or 1, MOST_THREADS)
+        encoder.thread_count = min(cv2.getNumberOfCPUs(), MOST_THREADS)
         for name, value in self._pictures.tags.items():
             setattr(encoder, name, value)
         self._stream, self._clock = stream, Clock()
