@@ -76,7 +76,7 @@ def _encode(patch: np.ndarray, left: int, top: int, height: int, width: int) -> 
     for i in range(len(words)):
         word = words[i]
         while word:
-            place = 8 * i + (trailing_zeros(word) >> 3)
+            place = 8 * i + (trailing_zeros(word) >> 3)  # type: ignore[call-arg]
             word &= word - 1
             while place >= row_start + columns:
                 y += 1

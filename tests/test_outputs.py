@@ -101,6 +101,18 @@ def test_ctrl_c_in_mid_write_leaves_valid_partial_files_beside_the_earlier_ones(
     assert len(contents(tmp_path / "davis.partial")) == 2
 
 
+def test_ctrl_c_that_numba_disguises_is_still_ctrl_c(tmp_path):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), Outputs(exports=[("mot", tmp_path / "a.txt")]) as outputs:
+        outputs.write(square())
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt as error:
+            raise SystemError("returned a result with an exception set") from error
+    signal.signal(signal.SIGINT, handler)
+    assert list(contents(tmp_path)) == ["a.partial.txt"]
+
+
 @pytest.mark.parametrize("link", [None, os.link, os.symlink])
 def test_an_input_is_never_overwritten(tmp_path, link):
     source, output = tmp_path / "clip.mp4", tmp_path / ("link" if link else "clip.mp4")

@@ -107,10 +107,6 @@ def _run_one(job: "Job") -> int:
 
 
 def _run_batch(jobs: list["Job"], args: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
-    from ..jobs.cluster import run_on_cluster
-    from ..jobs.pool import run_on_cores
     from ..jobs.receipts import is_finished
     from ..tracking.tracker import Tracker
 
@@ -120,6 +116,23 @@ def _run_batch(jobs: list["Job"], args: argparse.Namespace) -> int:
     if todo and not args.cluster:
         tracker.warm_up()
     reports: list[Report] = []
+    try:
+        _run_jobs(todo, args, reports)
+        _tally(jobs, todo, reports)
+    finally:
+        for report in reports:
+            if report.error:
+                cause = report.error.removeprefix(f"{report.source.absolute()}: ")
+                warn(f"failed: {report.source}: {cause.removeprefix(f'{report.source}: ')}")
+    return 0 if all(report.complete for report in reports) else 1
+
+
+def _run_jobs(jobs: list["Job"], args: argparse.Namespace, reports: list["Report"]) -> None:
+    from tqdm import tqdm
+
+    from ..jobs.cluster import run_on_cluster
+    from ..jobs.pool import run_on_cores
+
     with progress_bar("videos") as advance:
 
         def done(report: "Report") -> None:
@@ -127,24 +140,20 @@ def _run_batch(jobs: list["Job"], args: argparse.Namespace) -> int:
             with tqdm.external_write_mode():
                 _summarise(report)
             if advance:
-                advance(len(reports), len(todo))
+                advance(len(reports), len(jobs))
 
-        if todo and args.cluster:
-            run_on_cluster(todo, done, args.cluster, warn)
-        elif todo:
-            run_on_cores(todo, done, args.jobs)
+        if jobs and args.cluster:
+            run_on_cluster(jobs, done, args.cluster, warn)
+        elif jobs:
+            run_on_cores(jobs, done, args.jobs)
 
-    failed = [report for report in reports if not report.complete]
-    skipped = len(jobs) - len(todo)
+
+def _tally(jobs: list["Job"], todo: list["Job"], reports: list["Report"]) -> None:
+    done, skipped = sum(report.complete for report in reports), len(jobs) - len(todo)
     hint = " (finished earlier; --force does them again)" if skipped else ""
-    tally = f"{len(todo) - len(failed)} done, {len(failed)} failed, {skipped} skipped"
-    say(f"{counted(len(jobs), 'source')}: {tally}{hint}")
+    say(f"{counted(len(jobs), 'source')}: {done} done, {len(todo) - done} failed, {skipped} skipped{hint}")
     if any(report.complete and not report.masks for report in reports):
         say(_advice(jobs[0]))
-    for report in failed:
-        cause = (report.error or "interrupted").removeprefix(f"{report.source}: ")
-        warn(f"failed: {report.source}: {cause}")
-    return 1 if failed else 0
 
 
 def _summarise(report: "Report") -> None:

@@ -32,6 +32,10 @@ class InterruptGuard:
             raise KeyboardInterrupt
         self.held = False
 
+    def unmask(self, error: BaseException | None) -> BaseException | None:
+        """numba turns an interrupt that lands in a kernel's call into a SystemError. This turns it back."""
+        return KeyboardInterrupt() if self.pending and isinstance(error, SystemError) else error
+
     def _handle(self, number: int, frame: object) -> None:
         self.pending = True
         if not self.held:

@@ -114,12 +114,15 @@ class Outputs:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._guard.held = True
-        partial = self.frames > 0 and isinstance(error, KeyboardInterrupt | TooManyIds)
+        cause = self._guard.unmask(error)
+        partial = self.frames > 0 and isinstance(cause, KeyboardInterrupt | TooManyIds)
         if partial or (error is None and (self.frames or not self._video)):  # No frames make no video.
             with self._cleanup:
                 self._publish(partial)
         else:
             self._cleanup.__exit__(kind, error, traceback)
+        if cause is not error:
+            raise KeyboardInterrupt
 
     def _named(self, path: Path | None, error: OSError | SynergyError) -> SynergyError:
         """The error under the user's name for the output, not its hidden one."""

@@ -16,7 +16,7 @@ def polygon(patch: np.ndarray, origin: tuple[int, int]) -> np.ndarray:
     contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     rings = [(contour[:, 0] + 1) // 2 for contour in contours]
     length = sum(cv2.arcLength(ring, True) for ring in rings)
-    smooth = np.count_nonzero(patch) >= MIN_THICKNESS * length
+    smooth = int(np.count_nonzero(patch)) >= MIN_THICKNESS * length
     rings = sorted((_simplified(ring, smooth) for ring in rings), key=len)
     joined = rings.pop()
     while rings:

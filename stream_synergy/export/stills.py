@@ -16,7 +16,7 @@ from .writer import Ending, ExportOptions
 
 
 class StillOutputs:
-    """Like `Outputs`. Each picture is whole by itself, so Ctrl-C publishes those under their own names."""
+    """Like `Outputs`. Each picture is whole by itself, so Ctrl-C publishes new ones under their own names."""
 
     def __init__(
         self, coco: Path | None, pictures: Sequence[Path], labels: tuple[str, ...], inputs: Iterable[Path]
@@ -62,20 +62,24 @@ class StillOutputs:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._guard.held = True
+        cause = self._guard.unmask(error)
         with self._cleanup:
-            if not self.images or not (error is None or isinstance(error, KeyboardInterrupt)):
-                return
-            # A partial run replaces nothing.
-            moves = [move for move in self._moves if error is None or not move[1].exists()]
-            if self._coco:
-                path = partial_path(self._coco) if error else self._coco
-                check_targets([Target(path)], self._inputs)
-                try:
-                    self._writer.finish(Ending([path]))
-                except OSError as fault:
-                    raise unwritable(path, fault) from fault
-                moves.append((self._stages[0].temporary, path))
-            publish(moves)
-            self.written = [path for _, path in moves]
-            for stage in self._stages:
-                stage.sweep()
+            if self.images and (cause is None or isinstance(cause, KeyboardInterrupt)):
+                self._publish(partial=cause is not None)
+        if cause is not error:
+            raise KeyboardInterrupt
+
+    def _publish(self, partial: bool) -> None:
+        moves = [(temporary, path) for temporary, path in self._moves if not (partial and path.exists())]
+        if self._coco:
+            path = partial_path(self._coco) if partial else self._coco
+            check_targets([Target(path)], self._inputs)
+            try:
+                self._writer.finish(Ending([path]))
+            except OSError as error:
+                raise unwritable(path, error) from error
+            moves.append((self._stages[0].temporary, path))
+        publish(moves)
+        self.written = [path for _, path in moves]
+        for stage in self._stages:
+            stage.sweep()
