@@ -4,20 +4,15 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 from ..errors import SynergyError
 from ..results import FrameResult
-from ..staging import Stage, Target, check_targets, partial_path, publish, unwritable
-from .interrupts import InterruptGuard
+from ..staging import Target, check_targets, partial_path, unwritable
+from .transaction import TooManyIds, Transaction
 from .writer import Ending, ExportOptions, Writer, writer_class
 
 Export = tuple[str, Path]
-
-
-class TooManyIds(SynergyError):
-    """A track's ID does not fit one of the formats. The frames before it are sound."""
 
 
 def output_targets(video: Path | None, exports: Sequence[Export], options: ExportOptions) -> list[Target]:
@@ -28,13 +23,8 @@ def output_targets(video: Path | None, exports: Sequence[Export], options: Expor
     ]
 
 
-class Outputs:
-    """A context manager that takes results.
-
-    Entering refuses outputs that cannot be written or would destroy something. A clean exit publishes all
-    of them. Ctrl-C and `TooManyIds` publish the frames so far under `partial_path` names. Any other error
-    publishes nothing. `written` then lists what was published, and `warnings` what the user should know.
-    """
+class Outputs(Transaction):
+    """The video and the exports. After the exit, `warnings` holds what the user should know of them."""
 
     def __init__(
         self,
@@ -45,49 +35,39 @@ class Outputs:
         inputs: Iterable[Path] = (),
         options: ExportOptions | None = None,
     ) -> None:
+        super().__init__()
         self._video = Path(video) if video else None
         self._exports = [(name, Path(path)) for name, path in exports]
         self._style, self._reader, self._inputs = style, reader, list(inputs)
         self._options = options or ExportOptions()
         self._limits = [(writer_class(name).max_id, name, path) for name, path in self._exports]
         self._max_id = min((limit for limit, _, _ in self._limits), default=sys.maxsize)
-        self._guard = InterruptGuard()
-        self._stages: dict[Path, Stage] = {}
         self._writers: list[Writer] = []
         self._sinks: list[tuple[Any, Path]] = []
         self.video_writer: Any = None
-        self.frames = 0
         #: See `Ending`. The owner sets it if the source goes on after the last result.
         self.source_length = 0
-        self.written: list[Path] = []
         self.warnings: list[str] = []
 
-    def __enter__(self) -> "Outputs":
+    def _open(self, cleanup: ExitStack) -> None:
         targets = self._targets(partial=False)
         check_targets(targets, self._inputs)
-        with ExitStack() as cleanup:
-            cleanup.callback(self._guard.remove)
-            for target in targets:
-                self._stages[target.path] = stage = Stage(target.path)
-                cleanup.callback(stage.discard)
-            for name, path in self._exports:
-                kind = writer_class(name)
-                paths = [self._stages[target.path].temporary for target in kind.targets(path, self._options)]
-                self._writers.append(kind(paths, self._options))
-                self._sinks.append((self._writers[-1].write, path))
-                cleanup.callback(self._writers[-1].abandon)
-            self._encoding = cleanup.enter_context(ExitStack())
-            if self._video:
-                from ..video.formats import output_format
-                from ..video.writer import VideoWriter
+        staged = {target.path: self._stage(target.path, cleanup) for target in targets}
+        for name, path in self._exports:
+            kind = writer_class(name)
+            paths = [staged[target.path] for target in kind.targets(path, self._options)]
+            self._writers.append(kind(paths, self._options))
+            self._sinks.append((self._writers[-1].write, path))
+            cleanup.callback(self._writers[-1].abandon)
+        self._encoding = cleanup.enter_context(ExitStack())
+        if self._video:
+            from ..video.formats import output_format
+            from ..video.writer import VideoWriter
 
-                output_format(self._video)  # So that a wrong suffix is reported under the user's name for it.
-                writer = VideoWriter(self._stages[self._video].temporary, self._style, self._reader)
-                self.video_writer = self._encoding.enter_context(writer)
-                self._sinks.append((writer.write, self._video))
-            self._guard.install()
-            self._cleanup = cleanup.pop_all()
-        return self
+            output_format(self._video)  # So that a wrong suffix is reported under the user's name for it.
+            writer = VideoWriter(staged[self._video], self._style, self._reader)
+            self.video_writer = self._encoding.enter_context(writer)
+            self._sinks.append((writer.write, self._video))
 
     def check_id(self, track_id: int) -> None:
         """Raise if one of the formats cannot hold this ID."""
@@ -110,20 +90,6 @@ class Outputs:
         self.frames += 1
         self._guard.release()
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._guard.held = True
-        cause = self._guard.unmask(error)
-        partial = self.frames > 0 and isinstance(cause, KeyboardInterrupt | TooManyIds)
-        if partial or (error is None and (self.frames or not self._video)):  # No frames make no video.
-            with self._cleanup:
-                self._publish(partial)
-        else:
-            self._cleanup.__exit__(kind, error, traceback)
-        if cause is not error:
-            raise KeyboardInterrupt
-
     def _named(self, path: Path | None, error: OSError | SynergyError) -> SynergyError:
         """The error under the user's name for the output, not its hidden one."""
         if isinstance(error, OSError):
@@ -136,7 +102,7 @@ class Outputs:
         exports = [(kind, name(path)) for kind, path in self._exports]
         return output_targets(self._video and name(self._video), exports, self._options)
 
-    def _publish(self, partial: bool) -> None:
+    def _finish(self, partial: bool) -> list[tuple[Path, Path]]:
         targets = self._targets(partial)
         path = self._video
         try:
@@ -149,8 +115,4 @@ class Outputs:
             raise self._named(path, error) from error
         # A long run gives the user time to put something new in an output's place.
         check_targets(targets, self._inputs)
-        paths = [target.path for target in targets]
-        publish([(stage.temporary, to) for stage, to in zip(self._stages.values(), paths, strict=True)])
-        self.written = paths
-        for stage in self._stages.values():
-            stage.sweep()
+        return [(stage.temporary, to.path) for stage, to in zip(self._stages.values(), targets, strict=True)]

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
-from ..export.outputs import Export, Outputs, TooManyIds, output_targets
+from ..export.outputs import Export, Outputs, output_targets
+from ..export.transaction import TooManyIds
 from ..export.writer import ExportOptions
 from ..frame import Frame
 from ..prompts import Prompt

@@ -67,7 +67,7 @@ class StillsJob:
                         progress(index + 1, len(images))
         except KeyboardInterrupt:
             report.interrupted = True
-        report.images, report.written = outputs.images, outputs.written
+        report.images, report.written = outputs.frames, outputs.written
         return report
 
     def _images(self) -> list[Path]:
