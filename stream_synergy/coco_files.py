@@ -43,6 +43,14 @@ class CocoFile:
         names = ", ".join(repr(category["name"]) for category in categories)
         raise SynergyError(f"{self.path}: choose one category with --label; there are {names}")
 
+    def by_image(self, label: str | None) -> dict[int | str, list[Entry]]:
+        """Every image's annotations, of one category or of all."""
+        groups: dict[int | str, list[Entry]] = {key: [] for key in self.images}
+        for annotation in self.annotations:
+            if label in (None, self.categories[annotation["category_id"]]["name"]):
+                groups[annotation["image_id"]].append(annotation)
+        return groups
+
 
 def track_id(annotation: Entry) -> Any:
     """Where FiftyOne or CVAT puts it; None in a file of stills."""
@@ -126,6 +134,13 @@ def image_size(image: Entry) -> tuple[int, int] | None:
     if not all(isinstance(side, int | float) and 1 <= side <= MAX_PIXELS for side in size):
         raise SynergyError(f"{image['file_name']}: width and height must be positive numbers")
     return int(image["height"]), int(image["width"])
+
+
+def mask_size(coco: CocoFile, image: Entry) -> tuple[int, int]:
+    """The same, where there is no picture to ask."""
+    if size := image_size(image):
+        return size
+    raise SynergyError(f"{coco.path}: {image['file_name']} has no width and height")
 
 
 def annotation_mask(annotation: Entry, name: str, size: tuple[int, int]) -> np.ndarray:

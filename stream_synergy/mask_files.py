@@ -31,13 +31,14 @@ MAX_TEXTURE = 0.25
 #: An "object" that holds more of the picture's border than this is really the background.
 MAX_BORDER_SHARE = 0.9
 
+_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "GIF", "WEBP")
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def open_picture(path: Path) -> Image.Image:
     """The upright picture in its own mode, so that palette indices and 16 bits survive."""
     try:
-        with Image.open(path) as picture:
+        with Image.open(path, formats=_FORMATS) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise SynergyError(
                     f"{path}: the mask is {picture.width}x{picture.height}, and the limit is 8K"
@@ -130,9 +131,14 @@ def _is_crisp(labels: np.ndarray, colours: np.ndarray) -> bool:
     return bool((blends <= (1 - MIN_EVEN_SHARE) * np.bincount(labels.ravel())).all())
 
 
+def pack_colours(colours: np.ndarray) -> np.ndarray:
+    """One number for each RGB pixel."""
+    return colours.astype(np.int32) @ np.array([1, 1 << 8, 1 << 16], np.int32)
+
+
 def _distinct(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The (n, 3) colours that occur, each pixel's place among them, and their counts."""
-    packed = colours.astype(np.int32) @ np.array([1, 1 << 8, 1 << 16], np.int32)
+    packed = pack_colours(colours)
     values, places, counts = np.unique(packed, return_inverse=True, return_counts=True)
     return values[:, None] >> [0, 8, 16] & 255, places.reshape(packed.shape), counts
 

@@ -14,6 +14,7 @@ from ..errors import SynergyError, UsageError
 COMMANDS: tuple[str, ...] = (
     "annotate",
     "segment",
+    "evaluate",
 )
 
 
