@@ -112,7 +112,7 @@ def _compare(
 
 
 def _match(image: _Image, key: str, min_iou: float) -> list[tuple[float, float]]:
-    """Each counted result's score, and its IoU with the object that it takes, best score first; 0 if false."""
+    """Each counted result's score, best first, and its IoU with the object that it takes; 0 if false."""
     left, outcomes = image.overlaps.copy(), []
     for row in sorted(range(len(left)), key=lambda row: -image.found[row][key]):
         overlap = float(left[row].max(initial=0))
