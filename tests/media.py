@@ -85,7 +85,8 @@ def heard(path):
     """The sound's codec, and when its beep starts and it ends, in seconds after the first frame."""
     with av.open(f"file:{path}") as container:
         codec = container.streams.audio[0].codec_context.codec.canonical_name
-        pieces = list(container.decode(audio=0))
+        to_float = av.AudioResampler("fltp")
+        pieces = [piece for stored in container.decode(audio=0) for piece in to_float.resample(stored)]
     loud = next(piece for piece in pieces if np.abs(piece.to_ndarray()).max() > 0.2)
     onset = loud.time + np.argmax(np.abs(loud.to_ndarray()[0]) > 0.2) / loud.sample_rate
     first = decoded(path)[0].time

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..frame import BGR_COLOURS
 from .palette import Rgb
 
 Window = tuple[slice, slice]
@@ -21,7 +20,7 @@ def overlap(shape: tuple[int, ...], x: int, y: int, patch: np.ndarray) -> tuple[
 
 @dataclass(frozen=True)
 class Canvas:
-    #: One interleaved array, or a full-size plane and then two of half the size each way.
+    #: One interleaved array, or three planes in 4:2:0, the first of even size.
     planes: Sequence[np.ndarray]
     #: The 3x4 map from (B, G, R, 1) to the canvas's channels.
     from_bgr: np.ndarray
@@ -31,12 +30,6 @@ class Canvas:
     @classmethod
     def of_bgr(cls, image: np.ndarray, alpha: np.ndarray | None = None) -> "Canvas":
         return cls([image], np.eye(3, 4), alpha)
-
-    @classmethod
-    def of_ycc(cls, planes: Sequence[np.ndarray], colours: np.ndarray) -> "Canvas":
-        """4:2:0 planes of even size, perhaps with alpha. `colours` is as in `Frame`."""
-        from_bgr = np.linalg.inv(np.vstack([colours, [0, 0, 0, 1]])) @ np.vstack([BGR_COLOURS, [0, 0, 0, 1]])
-        return cls(planes[:3], from_bgr[:3], planes[3] if len(planes) > 3 else None)
 
     @property
     def shape(self) -> tuple[int, int]:

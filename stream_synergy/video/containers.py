@@ -32,15 +32,18 @@ _PICTURE_CODECS = {"mjpeg", "png", "bmp"}
 
 
 def is_url(source: object) -> bool:
-    return isinstance(source, str) and re.match(r"(?i)(http|rtsp|rtmp)s?://", source) is not None
+    return isinstance(source, str) and re.match(r"[A-Za-z][A-Za-z0-9+]+://", source) is not None
 
 
 def display_name(source: object) -> str:
     """The source as messages name it: a URL loses its login and its query, where cameras put passwords."""
     if not is_url(source):
         return str(source)
-    address = re.sub(r"(?s)://.*@", "://", str(source))
-    return re.sub(r"(?is)(\?|\b(user|pass|pwd)\w*=).*", "...", address)
+    scheme, rest = str(source).split("://", 1)
+    # Passwords are often typed unescaped, so each cut is made as if the other character were part of one.
+    secrets = re.search(r"(?i)\?|(user|pass|pwd)\w*=", rest)
+    begin, end = rest.rfind("@") + 1, secrets.start() if secrets else len(rest)
+    return f"{scheme}://{rest[begin:end]}{'...' if secrets else ''}"
 
 
 def open_container(source: str | Path) -> InputContainer:
@@ -61,6 +64,8 @@ def open_container(source: str | Path) -> InputContainer:
 def _cause(source: str | Path, error: av.FFmpegError) -> str:
     if isinstance(error, av.ExitError):
         return f"no answer in {NETWORK_TIMEOUT_SECONDS:.0f} seconds"
+    if is_url(source) and isinstance(error, av.ArgumentError | av.ProtocolNotFoundError):
+        return "not a kind of URL or stream that is read (HTTP, RTSP, RTMP or UDP video)"
     if is_url(source) or isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
         return str(error.strerror)
     if Path(source).stat().st_size == 0:

@@ -1,6 +1,5 @@
 """From a decoder's frame to an upright `Frame` with square pixels, without a copy where that can be."""
 
-from functools import cache
 from typing import cast
 
 import av
@@ -8,7 +7,8 @@ import numpy as np
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, ColorTrc, VideoReformatter
 
-from ..frame import BGR_COLOURS, BT601, BT709, BT2020, Frame, ycc_colours
+from ..frame import BGR_COLOURS, BT601, BT709, BT2020, Frame
+from .colours import shared_colours
 from .limits import check_size
 
 #: Pixels that are this near to square are left as they are.
@@ -18,9 +18,6 @@ _PLANAR = {f"yuv{kind}{layout}p" for kind in ("", "j", "a") for layout in (410, 
 # By AVColorSpace. Anything else, untagged video included, is BT.601, as FFmpeg and OpenCV read it.
 _LUMA_WEIGHTS = {1: BT709, 7: (0.212, 0.087), 9: BT2020, 10: BT2020}
 _HDR_CURVES: dict[int, str] = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
-
-#: `ycc_colours`, with one shared array for each kind of video.
-shared_colours = cache(ycc_colours)
 
 
 def plane_view(plane: VideoPlane, dtype: type = np.uint8) -> np.ndarray:

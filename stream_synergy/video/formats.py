@@ -13,8 +13,8 @@ class Codec:
     options: dict[str, str] = field(default_factory=dict)
 
 
-# x264 holds its look-ahead as whole frames, so a short one is what bounds memory at 1080p.
-H264 = Codec("libx264", "yuv420p", {"preset": "veryfast", "crf": "20", "rc-lookahead": "4"})
+# Each frame of look-ahead and each B-frame costs x264 about 9 MB at 1080p.
+H264 = Codec("libx264", "yuv420p", {"preset": "veryfast", "crf": "21", "rc-lookahead": "2", "bf": "0"})
 VP9 = Codec(
     "libvpx-vp9",
     "yuv420p",

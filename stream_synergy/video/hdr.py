@@ -7,7 +7,8 @@ difference in brightness from the block.
 import numpy as np
 
 from ..compiled import kernel
-from ..frame import BGR_COLOURS, BT709, ycc_colours
+from ..frame import BGR_COLOURS, BT709
+from .colours import colour_change, shared_colours
 
 #: The nits of paper white (BT.2408), and of the brightest highlight that is kept apart from white.
 WHITE_NITS, PEAK_NITS = 203.0, 1000.0
@@ -18,6 +19,7 @@ HLG_SYSTEM_GAMMA = 1.2
 CODES = 1024
 LIGHT_STEPS = 16384
 
+_RGB_COLOURS = BGR_COLOURS[:, [2, 1, 0, 3]]
 _BT2020_TO_BT709 = [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]]
 
 
@@ -40,28 +42,25 @@ def _roll_off(light: np.ndarray) -> np.ndarray:
     return np.minimum(light, KNEE) + (1 - KNEE) * over * (1 + over / peak**2) / (1 + over)
 
 
-def _to_rgb(colours: np.ndarray) -> np.ndarray:
-    """The 4x4 map from 8-bit planes with these `Frame.colours` to R, G and B in 0..255."""
-    to_ycc, from_bgr = (np.vstack([matrix, [0, 0, 0, 1]]) for matrix in (colours, BGR_COLOURS))
-    return (np.linalg.inv(from_bgr) @ to_ycc)[[2, 1, 0, 3]]
-
-
 class ToneMap:
     """From 10-bit 4:2:0 planes to limited-range BT.709. `colours` is their `Frame.colours` at 8 bits."""
 
     def __init__(self, curve: str, colours: np.ndarray) -> None:
         signal = np.linspace(0, 1, CODES)
         light = _pq_light(signal) if curve == "pq" else _hlg_light(signal)
-        nits = light if curve == "pq" else PEAK_NITS * light**HLG_SYSTEM_GAMMA
-        shown = _roll_off(nits / WHITE_NITS)
+        # HLG stores the scene's light, which a display brightens by a power of its luminance.
+        to_nits = np.ones(CODES) if curve == "pq" else PEAK_NITS * light ** (HLG_SYSTEM_GAMMA - 1)
+        display = np.maximum(light * to_nits / WHITE_NITS, 1e-9)
+        shown = _roll_off(display)
         # One gain for all three channels, chosen by the brightest, keeps the hue.
-        gain = shown / np.maximum(light, 1e-9) * (LIGHT_STEPS - 1)
+        gain = shown / display * (LIGHT_STEPS - 1) / WHITE_NITS
         gamma = 255 * np.linspace(0, 1, LIGHT_STEPS) ** (1 / DISPLAY_GAMMA)
-        decode = _to_rgb(colours)[:3] * [0.25, 0.25, 0.25, 1] * (CODES - 1) / 255
-        encode = np.linalg.inv(_to_rgb(ycc_colours(BT709, False)))[:3]
+        decode = colour_change(colours, _RGB_COLOURS) * [0.25, 0.25, 0.25, 1] * (CODES - 1) / 255
+        encode = colour_change(_RGB_COLOURS, shared_colours(BT709, False))
         grey_code = decode[1] @ [np.arange(CODES), *np.full((2, CODES), CODES / 2), np.ones(CODES)]
         grey = 219 * np.interp(grey_code, np.arange(CODES), np.minimum(shown, 1)) ** (1 / DISPLAY_GAMMA)
-        tables = decode, light, gain, _BT2020_TO_BT709, gamma, encode, grey
+        exposure = np.interp(grey_code, np.arange(CODES), to_nits)
+        tables = decode, light, exposure, gain, _BT2020_TO_BT709, gamma, encode, grey
         self._tables = [np.array(table, np.float32, order="C") for table in tables]
 
     def __call__(self, *planes: np.ndarray) -> list[np.ndarray]:
@@ -80,6 +79,7 @@ def _map_blocks(
     new_red: np.ndarray,
     decode: np.ndarray,
     light: np.ndarray,
+    exposure: np.ndarray,
     gain: np.ndarray,
     gamut: np.ndarray,
     gamma: np.ndarray,
@@ -96,7 +96,7 @@ def _map_blocks(
             i = min(max(int(decode[0, 0] * y + decode[0, 1] * u + decode[0, 2] * v + decode[0, 3]), 0), top)
             j = min(max(int(decode[1, 0] * y + decode[1, 1] * u + decode[1, 2] * v + decode[1, 3]), 0), top)
             k = min(max(int(decode[2, 0] * y + decode[2, 1] * u + decode[2, 2] * v + decode[2, 3]), 0), top)
-            scale = gain[max(i, j, k)]
+            scale = exposure[mean] * gain[max(i, j, k)]
             r, g, b = light[i] * scale, light[j] * scale, light[k] * scale
             i = min(max(int(gamut[0, 0] * r + gamut[0, 1] * g + gamut[0, 2] * b), 0), LIGHT_STEPS - 1)
             j = min(max(int(gamut[1, 0] * r + gamut[1, 1] * g + gamut[1, 2] * b), 0), LIGHT_STEPS - 1)

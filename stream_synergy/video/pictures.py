@@ -5,11 +5,12 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc
 
-from ..frame import BT601, BT709, Frame
+from ..frame import BGR_COLOURS, BT601, BT709, Frame
 from ..render.canvas import Canvas
 from ..render.styles import paint
 from ..results import FrameResult
-from .convert import plane_view, shared_colours
+from .colours import colour_change, shared_colours
+from .convert import plane_view
 
 # AVColorSpace, which PyAV does not name.
 MATRIX_BT709, MATRIX_UNSPECIFIED, MATRIX_BT601 = 1, 2, 6
@@ -27,12 +28,13 @@ class Pictures:
         self.size = _even_size(first)
         is_601 = any(first.colours is shared_colours(BT601, full) for full in (False, True))
         self._colours = shared_colours(BT601 if is_601 else BT709, False)
+        self._from_bgr = colour_change(BGR_COLOURS, self._colours)
         self.tags = _colour_tags(first, is_601)
 
     def __call__(self, result: FrameResult) -> av.VideoFrame:
         picture, planes = self._blank(_even_size(result.frame))
         _copy_frame(result.frame, planes[:3], self._colours)
-        paint(Canvas.of_ycc(planes, self._colours), result, self._style)
+        paint(Canvas(planes[:3], self._from_bgr, *planes[3:]), result, self._style)
         if (picture.width, picture.height) != self.size:
             picture = self._letterbox(planes)
         for name, value in self.tags.items():
@@ -112,7 +114,7 @@ def _copy_frame(frame: Frame, targets: list[np.ndarray], colours: np.ndarray) ->
 
 
 def _recoloured(planes: list[np.ndarray], old: np.ndarray, new: np.ndarray) -> list[np.ndarray]:
-    change = (np.linalg.inv(np.vstack([new, [0, 0, 0, 1]])) @ np.vstack([old, [0, 0, 0, 1]]))[:3]
+    change = colour_change(old, new)
     gains, offsets = change.diagonal(), change[:, 3]
     if np.allclose(change[:, :3], np.diag(gains), atol=1e-4):  # only the range differs
         return [

@@ -11,17 +11,20 @@ from av.stream import Discard
 
 from .clock import Clock
 from .containers import open_container
+from .formats import OutputFormat
 
 SAMPLE_RATE = 48000
 BITS_PER_CHANNEL = 80_000
+#: MP4 cannot hold MP3 with fewer samples a second.
+LOWEST_MP3_RATE = 16000
 #: Sound from this long before the first frame is kept, because decoders need it to start cleanly.
-LEAD_IN_SECONDS = 0.025
+LEAD_IN_SECONDS = 0.01
 #: A shorter step in the timestamps is jitter, and not silence.
 GAP_SECONDS = 0.1
 
 
 class Sound:
-    """Every sound track of `location`, on a timeline whose zero is the source's timestamp `origin`.
+    """Every sound track of `location`, on a timeline whose zero is `skipped` after the timestamp `origin`.
 
     The source is opened a second time, so that however its tracks are interleaved, nothing piles up.
     """
@@ -30,8 +33,7 @@ class Sound:
         self,
         location: str | Path,
         output: OutputContainer,
-        copied: tuple[str, ...],
-        encoder: str,
+        kind: OutputFormat,
         origin: float,
         skipped: float,
         broadcast: bool,
@@ -45,11 +47,18 @@ class Sound:
             if not isinstance(stream, av.AudioStream) or not (stream.codec_context and stream.sample_rate):
                 stream.discard = Discard.all
                 continue
-            can_copy = stream.codec_context.codec.canonical_name in copied
-            track = _Copy(stream, output) if can_copy else _Recode(stream, output, encoder)
+            codec = stream.codec_context.codec.canonical_name
+            can_copy = codec in kind.copied_sound and (
+                codec != "mp3" or stream.sample_rate >= LOWEST_MP3_RATE
+            )
+            track = _Copy(stream, output) if can_copy else _Recode(stream, output, kind.sound_encoder)
             self._tracks[stream.index], self._clocks[stream.index] = track, Clock(broadcast, origin)
         self._packets = self._timed_packets(self._input)
         self._next = next(self._packets, None)
+
+    @property
+    def has_tracks(self) -> bool:
+        return bool(self._tracks)
 
     def write_until(self, seconds: float) -> None:
         while self._next and self._next[1] < seconds:
@@ -73,7 +82,7 @@ class Sound:
                     tick = float(packet.time_base)
                     stamp, length = packet.pts, (packet.duration or 0) * tick
                     time = self._clocks[packet.stream_index](None if stamp is None else stamp * tick, length)
-                    if time - self._skipped >= -LEAD_IN_SECONDS:
+                    if time + length - self._skipped > -LEAD_IN_SECONDS:
                         yield packet, time - self._skipped
 
 

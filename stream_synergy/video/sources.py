@@ -121,24 +121,29 @@ class VideoSource:
         self._container.close()
 
     def _pictures(self) -> Iterator[Timed]:
-        decode, clock = self._stream.codec_context.decode, self.clock
+        decoder, clock = self._stream.codec_context, self.clock
+        # AVI stores no presentation times, and FFmpeg's guesses are wrong where there are B-frames.
+        decode_order_only = self._container.format.name == "avi"
         tick, period = float(self._stream.time_base or 0), 1 / self.info.rate
         packets = Packets(self._container, self._stream, period)
-        for packet in chain(packets, [None]):  # None drains the decoder
-            try:
-                pictures = decode(packet)
-            except av.FFmpegError:
-                pictures, packets.damaged = [], True
-            for picture in pictures:
-                packets.damaged |= picture.is_corrupt
-                stamp = picture.best_effort_timestamp
-                self.count += 1
-                yield picture, clock(None if stamp is None else stamp * tick, period)
-            if packets.damaged and not self.warnings:
-                self._warn(f"damaged or cut short near frame {self.count}")
-        if missing := packets.missing_seconds():
-            self.warnings.clear()
-            self._warn(f"truncated or damaged, with {missing:.1f} seconds missing after {self.count} frames")
-
-    def _warn(self, fault: str) -> None:
-        self.warnings.append(f"{self._name}: {fault}; every frame that could be decoded was used")
+        fault = ""
+        try:
+            for packet in chain(packets, [None]):  # None drains the decoder
+                try:
+                    pictures = decoder.decode(packet)
+                except av.FFmpegError:
+                    pictures, packets.damaged = [], True
+                for picture in pictures:
+                    packets.damaged |= picture.is_corrupt
+                    stamp = picture.best_effort_timestamp
+                    if decode_order_only:
+                        stamp = None if picture.dts is None else picture.dts - decoder.reorder_depth
+                    self.count += 1
+                    yield picture, clock(None if stamp is None else stamp * tick, period)
+                if packets.damaged and not fault:
+                    fault = f"damaged or cut short near frame {self.count}"
+            if missing := packets.missing_seconds():
+                fault = f"truncated or damaged, with {missing:.1f} seconds missing after {self.count} frames"
+        finally:
+            if fault:
+                self.warnings.append(f"{self._name}: {fault}; every frame that could be decoded was used")

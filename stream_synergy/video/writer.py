@@ -24,7 +24,7 @@ from .sources import VideoSource
 
 #: Ticks a second: whole for 24, 25, 30, 50 and 60 frames a second, their NTSC kin, and milliseconds.
 TICKS = 120_000
-QUEUED_FRAMES = 3
+QUEUED_FRAMES = 2
 #: x264 gives each thread a slice of the frame, and thin slices compress badly.
 MOST_THREADS = 8
 
@@ -115,20 +115,19 @@ class VideoWriter:
     def _open_sound(self, first: FrameResult) -> Sound | None:
         if not self._reader or not isinstance(source := self._reader.source, VideoSource):
             return None
-        location = self._reader.location
-        # A pipe or a live stream cannot be read a second time.
-        rereadable = location.is_file() if isinstance(location, Path) else source.info.frames is not None
-        if not (source.has_sound and rereadable):
+        if not source.has_sound:
             return None
-        return Sound(
-            location,
-            self._container,
-            self._format.copied_sound,
-            self._format.sound_encoder,
-            source.clock.origin or 0.0,
-            first.time or 0.0,
-            source.broadcast,
-        )
+        location = self._reader.location
+        if not (location.is_file() if isinstance(location, Path) else source.info.frames):
+            self._reader.warnings.append(
+                f"{self._reader.name}: the sound of a pipe or live stream is left out"
+            )
+            return None
+        origin, skipped = source.clock.origin or 0.0, first.time or 0.0
+        sound = Sound(location, self._container, self._format, origin, skipped, source.broadcast)
+        if not sound.has_tracks:
+            self._reader.warnings.append(f"{self._reader.name}: its sound cannot be decoded, and is left out")
+        return sound
 
     def _encode(self, result: FrameResult) -> None:
         began = perf_counter()
