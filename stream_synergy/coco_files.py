@@ -18,6 +18,8 @@ MAX_BYTES = 512 << 20
 
 
 Entry = dict[str, Any]
+#: A table library writes 1 as 1.0, which is the same key.
+_ID = int | float | str
 
 
 @dataclass(frozen=True)
@@ -85,14 +87,14 @@ def _entries(path: Path, data: Any, name: str, fields: dict[str, Any]) -> list[E
         raise SynergyError(f"{path}: not a COCO file: it has no list of {name!r}")
     for place, entry in enumerate(entries):
         for key, kind in fields.items():
-            if not isinstance(entry, dict) or not isinstance(entry.get(key), kind):
+            if not isinstance(entry, dict) or not isinstance(entry.get(key), kind) or entry[key] == "":
                 raise SynergyError(f"{path}: entry {place + 1} of {name!r} has no valid {key!r}")
     return entries
 
 
 def _by_id(path: Path, data: Any, name: str, title: str) -> dict[int | str, Entry]:
     table: dict[int | str, Entry] = {}
-    for entry in _entries(path, data, name, {"id": int | str, title: str}):
+    for entry in _entries(path, data, name, {"id": _ID, title: str}):
         if table.setdefault(entry["id"], entry) is not entry:
             raise SynergyError(f"{path}: two {name} have the id {entry['id']!r}")
     return table
@@ -101,7 +103,7 @@ def _by_id(path: Path, data: Any, name: str, title: str) -> dict[int | str, Entr
 def read_coco(path: Path) -> CocoFile:
     data = read_json(path)
     images, categories = _by_id(path, data, "images", "file_name"), _by_id(path, data, "categories", "name")
-    annotations = _entries(path, data, "annotations", {"image_id": int | str, "category_id": int | str})
+    annotations = _entries(path, data, "annotations", {"image_id": _ID, "category_id": _ID})
     for annotation in annotations:
         for key, table in (("image_id", images), ("category_id", categories)):
             if annotation[key] not in table:

@@ -85,7 +85,7 @@ def _read_entry(entry: Any) -> tuple[Prompt, str | None]:
     prompt = Prompt(
         frame=checked("frame", entry.get("frame", 0), int, 0, from_text=True),
         id=checked("id", entry.get("id"), int | None, 1, MAX_ID, from_text=True),
-        label=checked("label", entry.get("label"), str | None, from_text=True) or None,
+        label=" ".join((checked("label", entry.get("label"), str | None) or "").split()) or None,
         box=None if entry.get("box") is None else parse_box(entry["box"]),
         end=checked("end", entry.get("end", False), bool, from_text=True),
     )

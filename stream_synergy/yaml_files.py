@@ -17,6 +17,12 @@ MAX_DEPTH = 16
 #: Counted with aliases expanded.
 MAX_VALUES = 200_000
 _NULLS = ("", "~", "null", "Null", "NULL")
+#: What pasting leaves in a file, and the parser's messages do not name.
+_ADVICE = {
+    b"\n\t": "indent with spaces, not tabs",
+    "\N{NO-BREAK SPACE}".encode(): "replace the non-breaking spaces with plain ones",
+    b"```": "remove the ``` lines",
+}
 
 
 def read_yaml(path: Path) -> Any:
@@ -32,8 +38,8 @@ def read_yaml(path: Path) -> Any:
         documents = _Builder(yaml.parse(content, yaml.CBaseLoader)).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabs = "; indent with spaces, not tabs" if b"\n\t" in content else ""
-        raise UsageError(f"{path}, line {line + 1}: {error.problem}{tabs}") from None
+        advice = "".join(f"; {text}" for sign, text in _ADVICE.items() if sign in content)
+        raise UsageError(f"{path}, line {line + 1}: {error.problem}{advice}") from None
     except yaml.YAMLError:
         raise UsageError(f"{path}: not YAML text; save it as UTF-8") from None
     if len(documents) > 1:

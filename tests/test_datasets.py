@@ -110,10 +110,12 @@ def test_one_error_names_every_bad_file(tmp_path):
     data["images"][3]["width"] = 61
     data["annotations"][4]["segmentation"] = {"size": [40, 60], "counts": [5, 5]}
     data["annotations"][5]["segmentation"] = []
+    data["annotations"][6]["mask_kind"] = "Outline"
     with pytest.raises(SynergyError) as error:
         load(tmp_path / "data.json", data)
     lines = str(error.value).splitlines()[1:]
     causes = ["1.png", "2.png: a mask is empty", "3.png: the image is 60x40", "4.png: bad mask", "5.png: an"]
+    causes += ["did you mean 'outline'"]
     assert all(cause in line for cause, line in zip(causes, lines, strict=True))
 
 

@@ -3,12 +3,16 @@
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from ...coco_files import Entry, annotation_mask, image_size, read_coco, track_id
 from ...errors import SynergyError
+from ...validation import checked
 from .photos import Labelled, Listing, Photo
+
+MaskKind = Literal["visible", "outline"]
 
 
 def list_coco(path: Path, label: str | None) -> Listing:
@@ -50,10 +54,10 @@ def _keypoint_layout(path: Path, category: Entry) -> tuple[tuple[str, ...], tupl
     names, flip = category.get("keypoints") or [], category.get("keypoint_flip") or []
     if not isinstance(names, list):
         raise SynergyError(f"{path}: a category's keypoints must be a list of names")
-    whole_numbers = isinstance(flip, list) and all(isinstance(place, int) for place in flip)
-    if not whole_numbers or (flip and sorted(flip) != list(range(len(names)))):
+    numbers = isinstance(flip, list) and all(isinstance(place, int | float) for place in flip)
+    if not numbers or (flip and sorted(flip) != list(range(len(names)))):
         raise SynergyError(f"{path}: keypoint_flip must hold each number from 0 to {len(names) - 1} once")
-    return tuple(map(str, names)), tuple(flip)
+    return tuple(map(str, names)), tuple(map(int, flip))
 
 
 def _keypoints(annotation: Entry, name: str, count: int) -> np.ndarray | None:
@@ -62,9 +66,11 @@ def _keypoints(annotation: Entry, name: str, count: int) -> np.ndarray | None:
         return None
     try:
         points = np.array(annotation["keypoints"], np.float32).reshape(count, 3)
+        if not np.isfinite(points).all():
+            raise ValueError
     except (TypeError, ValueError, OverflowError):
         raise SynergyError(f"{name}: keypoints must be {count} triples of x, y and visibility") from None
-    return points[:, :2] if np.isfinite(points).all() and points[:, 2].all() else None
+    return points[:, :2] if points[:, 2].all() else None
 
 
 def _objects(image: Entry, annotations: list[Entry], keypoints: int, size: tuple[int, int]) -> list[Labelled]:
@@ -77,7 +83,7 @@ def _objects(image: Entry, annotations: list[Entry], keypoints: int, size: tuple
         Labelled(
             annotation_mask(annotation, name, size),
             _keypoints(annotation, name, keypoints),
-            annotation.get("mask_kind") != "outline",
+            checked(f"{name}: mask_kind", annotation.get("mask_kind"), MaskKind | None) != "outline",
         )
         for annotation in annotations
     ]
