@@ -15,6 +15,7 @@ COMMANDS: tuple[str, ...] = (
     "annotate",
     "segment",
     "evaluate",
+    "bench",
 )
 
 

@@ -1,0 +1,12 @@
+"""Measuring speed, memory and accuracy on the path that `annotate` takes."""
+
+#: Each sweep's values, where the user gives none. `--help` reads this, so nothing heavy is imported here.
+SWEEPS: dict[str, tuple[str, ...]] = {
+    "resolution": ("360", "720", "1080", "2160"),
+    "objects": ("0", "1", "6", "30"),
+    "detect-every": ("1", "5", "15", "60"),
+    "threads": ("1", "2", "4"),
+    "warm-start": ("on", "off"),
+    "preset": ("fast", "default", "accurate"),
+}
+STAGES = ("decode", "detect", "oversegment", "e_step", "m_step", "masks", "export", "render", "encode")

@@ -1,0 +1,79 @@
+"""The videos that a benchmark runs on: the user's own, rescaled copies of them, or rendered ones."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from .. import rle
+from ..export.mot import FIXED_CLASSES, IDS_PER_CLASS
+from ..frame import Frame
+from ..prompts import Prompt
+from ..results import FrameResult
+from ..scenes import demo_clip
+from ..video.reader import open_video
+from ..video.writer import VideoWriter
+
+RENDERED_RATE = 30
+
+
+@dataclass(frozen=True)
+class Clip:
+    name: str
+    path: Path
+    truth: Path | None = None
+    prompts: tuple[Prompt, ...] = ()
+
+
+def _even(length: float) -> int:
+    return max(2, 2 * round(length / 2))
+
+
+def _encode(path: Path, frames: Iterable[Frame]) -> None:
+    with VideoWriter(path) as writer:
+        for frame in frames:
+            writer.write(FrameResult(frame, ()))
+
+
+def render(folder: Path, height: int, faces: int, frames: int) -> Clip:
+    """A 16:9 video of moving faces with its exact truth. One that is in `folder` already is used again."""
+    width, height = _even(height * 16 / 9), _even(height)
+    path = folder / f"rendered-{height}-{faces}.mp4"
+    truth, face = path.with_suffix(".txt"), FIXED_CLASSES["face"]
+
+    def pictures() -> Iterator[Frame]:
+        with truth.open("w") as file:
+            for index, (image, labels) in enumerate(demo_clip(width, height, faces, frames)):
+                for id in np.flatnonzero(cv2.calcHist([labels], [0], None, [256], [0, 256])[1:]) + 1:
+                    counts = rle.encode(labels == id, (0, 0), labels.shape)
+                    file.write(f"{index} {face * IDS_PER_CLASS + id} {face} {height} {width} {counts}\n")
+                yield Frame.from_array(image, index, index / RENDERED_RATE)
+
+    if not path.exists():
+        _encode(path, pictures())
+    return Clip("rendered", path, truth if faces else None)
+
+
+def rescale(clip: Clip, path: Path, height: int, frames: int | None) -> Clip:
+    """A copy at this height, with its prompts to match. The truth no longer fits, and is left out."""
+    with open_video(clip.path, end=1) as reader:
+        first = next(iter(reader))
+    size = _even(first.width * height / first.height), _even(height)
+    zoom_x, zoom_y = size[0] / first.width, size[1] / first.height
+
+    def resized(image: np.ndarray) -> np.ndarray:
+        return cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom_y < 1 else cv2.INTER_LINEAR)
+
+    def moved(prompt: Prompt) -> Prompt:
+        if prompt.box:
+            x, y, w, h = prompt.box
+            return replace(prompt, box=(x * zoom_x, y * zoom_y, w * zoom_x, h * zoom_y))
+        return (
+            prompt if prompt.mask is None else replace(prompt, mask=resized(prompt.mask.view(np.uint8)) > 0)
+        )
+
+    with open_video(clip.path, end=frames) as reader:
+        _encode(path, (Frame.from_array(resized(f.to_bgr()), f.index, f.time) for f in reader))
+    return Clip(clip.name, path, None, tuple(map(moved, clip.prompts)))
