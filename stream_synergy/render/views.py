@@ -11,7 +11,7 @@ from .palette import PAPER, colour_of
 VIEWS = ("superpixels", "posterior", "synthesis")
 #: The brightness left to the frame behind a posterior or a synthesis.
 BACKDROP = 0.45
-POSTERIOR_OPACITY = 0.75
+POSTERIOR_OPACITY = 0.6
 #: Of the borders between segments in the whole frame, and in a track's window.
 FRAME_BORDER_OPACITY, WINDOW_BORDER_OPACITY = 70, 170
 
