@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
 
-from stream_synergy import SynergyError
+from stream_synergy import FrameResult, SynergyError, TrackedObject
+from stream_synergy.export.outputs import Outputs
+from stream_synergy.export.writer import ExportOptions
+from stream_synergy.frame import Frame
 from stream_synergy.training.datasets import load_dataset
 
 SQUARE = np.zeros((40, 60), bool)
@@ -64,6 +67,19 @@ def test_every_kind_of_segmentation_gives_the_same_mask(tmp_path, segmentation):
 def test_images_are_found_where_each_tool_puts_them(tmp_path, json_path, images):
     assert len(load(tmp_path / json_path, coco(tmp_path / images)).examples) == 8
     assert len(load_dataset(tmp_path).examples) == 8
+
+
+def test_our_own_export_with_frames(tmp_path):
+    patch, grid = np.ones((20, 30), bool), np.ones((2, 2), np.float32)
+    obj = TrackedObject(
+        1, "mug", 1, 1, 1, 1, patch, (20, 10), SQUARE.shape, np.zeros((0, 2)), grid, np.eye(2, 3)
+    )
+    with Outputs(exports=[("coco", tmp_path / "mugs.json")], options=ExportOptions(frames=True)) as outputs:
+        for index in range(10):
+            outputs.write(FrameResult(Frame.from_array(SQUARE * np.uint8(255), index), (obj,) * (index > 1)))
+    dataset = load_dataset(tmp_path / "mugs.json")
+    assert (dataset.label, len(dataset.examples), dataset.backgrounds) == ("mug", 8, [])
+    assert np.array_equal(dataset.examples[0].mask, dataset.examples[0].image[..., 0] > 127)
 
 
 def test_several_categories_need_a_label_and_only_inspected_images_are_background(tmp_path):

@@ -59,7 +59,7 @@ def _change(settings: Settings, sweep: str, value: str) -> Change:
 def cases(
     clips: Sequence[Clip], points: Sequence[Change], template: Job, formats: Sequence[str], scratch: Path
 ) -> Iterator[Case]:
-    """Every point on every clip, or on rendered video if there is no clip. Videos are made as they are due."""
+    """Every point on every clip, or on rendered video if there is none. Videos are made when due."""
     exports = tuple((name, scratch / f"export-{name}") for name in dict.fromkeys([SCORED_EXPORT, *formats]))
     sources: list[Clip | None] = [*clips] or [None]
     for change in points:
