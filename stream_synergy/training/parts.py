@@ -14,6 +14,8 @@ from .specimens import specimens_of
 PARTS = 9
 #: Jittered crops to learn from, in all.
 CROPS = 1200
+#: In cells from the object's centre. One stray keypoint must not make every crop huge.
+MAX_REACH = 24
 #: The prior's standard deviation for a filter weight.
 WEIGHT_SPREAD = 0.3
 #: In cells squared: what rounding two parts to whole cells adds to the variance of their offset.
@@ -23,15 +25,15 @@ ROUNDING_VARIANCE = 1 / 6
 def train_parts(dataset: Dataset, rng: np.random.Generator) -> PartsDetector:
     """Choose parts among the keypoints, measure the springs between them, and learn their filters."""
     for example in dataset.examples:
-        if example.keypoints is None:
+        if example.keypoints is None or not np.isfinite(example.keypoints).all():
             raise SynergyError(
-                f"{example.name}: the parts detector needs keypoints, and this object has none"
+                f"{example.name}: the parts detector needs keypoints, and this object lacks some"
             )
     specimens = specimens_of(dataset, rng)
     if dataset.keypoint_flip:
         specimens += [specimen.mirrored(dataset.keypoint_flip) for specimen in specimens]
     reach = max(np.abs(s.crop((2, 2)).keypoints - CELL).max() for s in specimens) / CELL
-    side = 2 * (int(reach) + SPAN)
+    side = 2 * (int(min(reach, MAX_REACH)) + SPAN)
     crops = [specimens[index % len(specimens)].crop((side, side), rng) for index in range(CROPS)]
     shapes = np.array([crop.keypoints - crop.centre - crop.box[:2] for crop in crops]) / CELL
     chosen, parents = _tree(shapes)
