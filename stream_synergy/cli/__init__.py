@@ -13,6 +13,7 @@ from ..errors import SynergyError, UsageError
 
 COMMANDS: tuple[str, ...] = (
     "annotate",
+    "live",
     "segment",
     "evaluate",
     "bench",
