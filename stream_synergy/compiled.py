@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,3 +19,18 @@ def kernel(function: Function) -> Function:
 def kernel_for(*argument_types: Any) -> Callable[[Function], Function]:
     """Compile a function now and only once, for these numba types. Arguments are converted to them."""
     return cast(Callable[[Function], Function], numba.njit(argument_types, **_OPTIONS, no_cfunc_wrapper=True))
+
+
+@kernel
+def exp(x: np.float32) -> np.float32:
+    """e to the x, for |x| <= 16, to about 0.1%. Unlike libm's it leaves a loop free to be vectorised."""
+    x = min(max(x, np.float32(-16)), np.float32(16)) * np.float32(1 / 64)
+    y = np.float32(1) + x * (np.float32(1) + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
+    for _ in range(6):
+        y *= y
+    return y
+
+
+@kernel
+def sigmoid(x: np.float32) -> np.float32:
+    return np.float32(1) / (np.float32(1) + exp(-x))

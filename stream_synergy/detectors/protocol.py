@@ -22,6 +22,8 @@ class Proposal:
     keypoints: np.ndarray | None = None
     #: P(figure) as float32 on a grid of any size that spans `box`; 0.5 means no observation (Eq. 14).
     figure: np.ndarray | None = None
+    #: Radians by which `box` is turned clockwise about its centre.
+    angle: float = 0.0
 
 
 class Detector(Protocol):

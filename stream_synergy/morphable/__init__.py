@@ -1,0 +1,1 @@
+"""The morphable model (paper 3.3) and its warp."""

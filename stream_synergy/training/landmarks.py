@@ -1,0 +1,36 @@
+"""Where each example's object is: its pose, and its landmarks in a common frame."""
+
+import numpy as np
+
+from ..morphable.model import FILL
+from ..morphable.pose import fit_pose
+from ..scenes.sprites import box_pose
+from ..window import apply, compose, invert, placed
+from .examples import Dataset
+
+CORNERS = np.array([[-FILL, -FILL], [FILL, FILL]])
+
+
+def align(dataset: Dataset) -> tuple[np.ndarray, float, list[np.ndarray]]:
+    """The mean landmarks in the template, the template's aspect, and each example's box as a pose.
+
+    With keypoints this is Procrustes analysis, and the box is that of the mean mask. Without, the landmarks
+    are two corners of each mask's box, and the aspect is 0: free.
+    """
+    examples = dataset.examples
+    if any(example.keypoints is None for example in examples):
+        return CORNERS, 0.0, [box_pose(example.mask) for example in examples]
+    shapes = np.array([example.keypoints for example in examples], float)
+    centred = shapes - shapes.mean(1, keepdims=True)
+    mean = (centred / centred.std((1, 2), keepdims=True)).mean(0)
+    if dataset.keypoint_flip:
+        mean = (mean + mean[list(dataset.keypoint_flip)] * [-1, 1]) / 2
+    poses = [fit_pose(mean, shape, 1.0) for shape in shapes]
+    reaches = []
+    for example, pose in list(zip(examples, poses, strict=True))[:: len(poses) // 300 + 1]:
+        pixels = apply(invert(pose), np.argwhere(example.mask)[::7, ::-1] + 0.5)
+        reaches.append([pixels.min(0), pixels.max(0)])
+    low, high = np.median(reaches, 0)
+    low, high = np.minimum(low, mean.min(0)), np.maximum(high, mean.max(0))
+    box = placed(*(low + high) / 2, *(high - low) / 2)
+    return apply(invert(box), mean) * FILL, box[0, 0] / box[1, 1], [compose(pose, box) for pose in poses]

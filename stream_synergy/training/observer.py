@@ -1,0 +1,142 @@
+"""Training the observer on windows that are placed as badly as a detector or a prediction places them."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.special import expit
+from tqdm import trange
+
+from ..detectors.observer import CELL, FIGURE, POINT_SCALE, POINTS, normalise
+from ..detectors.protocol import Detector
+from ..frame import Frame
+from ..morphable.model import FILL
+from ..nets.learning import Learner
+from ..nets.net import Net
+from ..scenes.paint import backdrop, paste, pick, spread, warped
+from ..window import apply, compose, invert, pixels_to_unit, placed
+from .snapshots import MIRROR, Stage, photograph
+
+BATCH = 48
+RATE = 3e-3
+POSITIVE_SHARE = 0.68
+#: The weight of a mask that does not cut out what is in front, against one that does.
+OUTLINE_WEIGHT = 0.12
+#: A window that shows less of its object than this holds no object.
+MIN_VISIBLE = 0.15
+#: A photo, and the pose of a window in it that looks like the category and is not.
+Decoy = tuple[np.ndarray, np.ndarray]
+
+
+def find_decoys(detector: Detector, photos: Sequence[np.ndarray], each: int) -> list[Decoy]:
+    """The detector's best proposals in photos that hold no object, in colour and in grey."""
+    decoys = []
+    for photo in photos:
+        for version in (photo, cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY)[:, ::-1]):
+            for found in detector.detect(Frame.from_array(version), 20, 0.03, each):
+                x, y, width, height = found.box
+                centre = x + width / 2 if version is photo else photo.shape[1] - x - width / 2
+                decoys.append((photo, placed(centre, y + height / 2, width / 2 / FILL, height / 2 / FILL)))
+    return decoys
+
+
+class ObserverTrainer:
+    def __init__(
+        self, stage: Stage, window: int, mean_points: np.ndarray, flip: Sequence[int], decoys: Sequence[Decoy]
+    ) -> None:
+        """`flip` is empty for an object whose landmarks are the two corners of its box."""
+        self.stage, self.window, self.mean_points, self.flip = stage, window, mean_points, list(flip)
+        self.decoys = list(decoys)
+        self.boxed = len(mean_points) == 2
+        self.sprites = [sprite for sprite in stage.sprites for _ in range(1 + sprite.visible_only)]
+        self.to_pixels = invert(pixels_to_unit(window))
+
+    def train(self, net: Net, steps: int, rng: np.random.Generator) -> Net:
+        learner = Learner(net, self.window, self.window, steps, RATE)
+        outputs, errors = learner.run.activations[POINTS][0, 0], learner.errors[POINTS][0, 0]
+        points, cells = slice(1, 1 + self.mean_points.size), self.window // CELL
+        for _ in trange(steps, desc="observer", disable=None):
+            for _ in range(BATCH):
+                positive = rng.random() < POSITIVE_SHARE
+                decoy = None if positive else self._decoy(rng)
+                window, truth = self._object(rng) if positive else (self._other(decoy, rng), None)
+                normalise(window, learner.run.padded[0])
+                learner.run.forward()
+                errors[0] = 1.5 * (expit(outputs[0]) - (truth is not None))
+                if truth is not None:
+                    offsets, figure, weights = truth
+                    errors[points] = np.clip(5 * (outputs[points] - offsets.ravel()), -1, 1) * (3 / offsets.size)
+                    wanted, weights = (
+                        a.reshape(cells, CELL, cells, CELL).swapaxes(1, 2).reshape(cells, cells, -1)
+                        for a in (figure, weights)
+                    )
+                    wrong = expit(learner.run.activations[FIGURE]) - wanted
+                    learner.errors[FIGURE][:] = wrong * weights * (14 / figure.size)
+                elif decoy and outputs[0] > -1:
+                    self.decoys.append(decoy)
+                learner.backward()
+            learner.step()
+        return net
+
+    def _object(self, rng: np.random.Generator) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        sprite, error = pick(self.sprites, rng), pick((0.3, 0.6, 1.0, 1.5), rng)
+        x, y, scale, stretch, angle = error * rng.normal(0, [0.1, 0.1, 0.12, 0.08 if self.boxed else 0.03, 0.13])
+        angle = rng.normal(0, self.stage.roll) if self.boxed else angle
+        box = placed(x, y, FILL * math.exp(scale + stretch), FILL * math.exp(scale - stretch))
+        # The object turns in the photo's own proportions, which the window has squeezed.
+        photo = placed(0, 0, *np.hypot(*sprite.pose[:, :2]))
+        pose = compose(box, compose(invert(photo), compose(placed(0, 0, 1, 1, angle), photo)))
+        mirrored = bool(self.boxed or self.flip) and rng.random() < 0.5
+        pose = compose(pose, MIRROR) if mirrored else pose
+        canvas = backdrop(self.stage.props.backgrounds, (self.window, self.window), rng)
+        mask, clear = self.stage.put(canvas, sprite, compose(self.to_pixels, pose), rng, self.stage.cover(rng), 0.55)
+        window = self._framed(photograph(canvas, rng), rng)
+        clear *= window[..., 3]
+        if (mask * clear).sum() <= MIN_VISIBLE * mask.sum():
+            return window, None
+        if self.boxed:
+            left, top, width, height = cv2.boundingRect(np.uint8(mask > 0.5))
+            points = apply(invert(self.to_pixels), np.array([[left, top], [left + width, top + height]]))
+            points = np.where(np.abs(points) < 0.99, points, apply(box, np.array([[-1, -1], [1, 1]])))
+        else:
+            points = apply(compose(pose, invert(sprite.pose)), sprite.points)
+            points = points[self.flip] if mirrored else points
+        weights = np.ones_like(mask) if sprite.visible_only else 1 - (1 - OUTLINE_WEIGHT) * clear
+        return window, ((points - self.mean_points) / POINT_SCALE, mask * clear, weights)
+
+    def _decoy(self, rng: np.random.Generator) -> Decoy | None:
+        kind = rng.random()
+        if kind < 0.5 and self.decoys:
+            return pick(self.decoys, rng)
+        if kind < 0.85:
+            photo = pick(self.stage.props.backgrounds, rng)
+            half, stretch = spread(rng, 12, 120), spread(rng, 0.8, 1.7 if self.boxed else 1.0)
+            centre = rng.uniform(0.1, 0.9, 2) * photo.shape[1::-1]
+            return photo, placed(*centre, half * stretch, half / stretch, rng.normal(0, 0.3))
+        return None
+
+    def _other(self, decoy: Decoy | None, rng: np.random.Generator) -> np.ndarray:
+        size = (self.window, self.window)
+        if decoy:
+            x, y, scale, angle = rng.normal(0, 0.07, 4)
+            pose = compose(decoy[1], placed(x, y, math.exp(scale) * pick((1, -1), rng), math.exp(scale), angle))
+            fine = warped(decoy[0], compose(pose, pixels_to_unit(2 * self.window)), (2 * self.window,) * 2, cv2.BORDER_REFLECT)
+            canvas = cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
+        else:
+            # A part of an object, or some other thing where an object would be.
+            canvas = backdrop(self.stage.props.backgrounds, size, rng)
+            if rng.random() < 0.5:
+                zoom = spread(rng, 2.1, 4)
+                sprite, pose = pick(self.sprites, rng), placed(*rng.uniform(-0.8, 0.8, 2) * zoom, zoom, zoom)
+            else:
+                sprite = pick(pick((self.stage.props.things, self.stage.props.lookalikes), rng), rng)
+                pose = placed(0, 0, FILL, FILL, rng.normal(0, 0.3))
+            paste(canvas, sprite, compose(self.to_pixels, pose), tint=self.stage.tint(rng))
+        return self._framed(photograph(canvas, rng), rng)
+
+    def _framed(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The window, sometimes reaching past the frame's edge."""
+        for _ in range(pick((0, 0, 0, 0, 0, 1, 1, 2), rng)):
+            np.rot90(window, rng.integers(4))[: int(self.window * spread(rng, 0.04, 0.45)), :, 3] = 0
+        return window
