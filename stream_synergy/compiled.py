@@ -8,6 +8,9 @@ import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+#: A bare number in a kernel is a float64, which would halve the width of its loop's vectors.
+F = np.float32
+
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
 
 
@@ -24,8 +27,8 @@ def kernel_for(*argument_types: Any) -> Callable[[Function], Function]:
 @kernel
 def exp(x: np.float32) -> np.float32:
     """e to the x, for |x| <= 16, to about 0.1%. Unlike libm's it leaves a loop free to be vectorised."""
-    x = min(max(x, np.float32(-16)), np.float32(16)) * np.float32(1 / 64)
-    y = np.float32(1) + x * (np.float32(1) + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
+    x = min(max(x, F(-16)), F(16)) * F(1 / 64)
+    y = F(1) + x * (F(1) + x * (F(1 / 2) + x * (F(1 / 6) + x * F(1 / 24))))
     for _ in range(6):
         y *= y
     return y
@@ -33,4 +36,4 @@ def exp(x: np.float32) -> np.float32:
 
 @kernel
 def sigmoid(x: np.float32) -> np.float32:
-    return np.float32(1) / (np.float32(1) + exp(-x))
+    return F(1) / (F(1) + exp(-x))

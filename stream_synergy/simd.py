@@ -83,30 +83,24 @@ def add_vectors(_: Any, out: Any, to: Any, a: Any, at_a: Any, b: Any, at_b: Any)
     return types.void(out, types.int64, a, types.int64, b, types.int64), generate
 
 
-def _bilinear(lanes: int) -> Any:
-    @intrinsic
-    def bilinear(_: Any, target: Any, to: Any, source: Any, at: Any, row: Any, fx: Any, fy: Any) -> Any:
-        """target.flat[to:][:lanes] = the blend of four pixels of `source`, the first at flat index `at`."""
+@intrinsic
+def bilinear(_: Any, out: Any, to: Any, source: Any, at: Any, row: Any, fx: Any, fy: Any) -> Any:
+    """out.flat[to:][:4] = the blend of a 2x2 block of four-channel pixels, which starts at source.flat[at]."""
 
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            out, data = (context.make_array(signature.args[i])(context, builder, args[i]).data for i in (0, 2))
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target, data = (context.make_array(signature.args[i])(context, builder, args[i]).data for i in (0, 2))
 
-            def mix(first: Any, second: Any, share: Any) -> Any:
-                step = builder.fmul(builder.fsub(second, first), _splat(builder, share, lanes), flags=_FUSE)
-                return builder.fadd(first, step, flags=_FUSE)
+        def mix(first: Any, second: Any, share: Any) -> Any:
+            step = builder.fmul(builder.fsub(second, first), _splat(builder, share, 4), flags=_FUSE)
+            return builder.fadd(first, step, flags=_FUSE)
 
-            def along(index: Any) -> Any:
-                pair = (index, builder.add(index, _INDEX(lanes)))
-                left, right = (builder.load(_vector_at(builder, data, i, lanes), align=4) for i in pair)
-                return mix(left, right, args[5])
+        def along(index: Any) -> Any:
+            pair = (index, builder.add(index, _INDEX(4)))
+            left, right = (builder.load(_vector_at(builder, data, i, 4), align=4) for i in pair)
+            return mix(left, right, args[5])
 
-            value = mix(along(args[3]), along(builder.add(args[3], args[4])), args[6])
-            builder.store(value, _vector_at(builder, out, args[1], lanes), align=4)
+        value = mix(along(args[3]), along(builder.add(args[3], args[4])), args[6])
+        builder.store(value, _vector_at(builder, target, args[1], 4), align=4)
 
-        index, share = types.int64, types.float32
-        return types.void(target, index, source, index, index, share, share), generate
-
-    return bilinear
-
-
-bilinear4, bilinear8 = _bilinear(4), _bilinear(8)
+    index, share = types.int64, types.float32
+    return types.void(out, index, source, index, index, share, share), generate

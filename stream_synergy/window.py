@@ -6,15 +6,17 @@ template spans -1..1 both ways. Pixel centres are at +0.5.
 
 import math
 
+import cv2
 import numpy as np
 from numba import types
 
-from .compiled import kernel, kernel_for
+from .compiled import F, kernel, kernel_for
 from .frame import Frame
 
 #: A window pixel that spans many frame pixels is the mean of up to this many of them, each way.
 MAX_TAPS = 3
 _ONE = 1 << 16
+_ONE_TILE = np.zeros((1, 2), np.int64)
 # One compilation serves planes of every layout, writable or not.
 _PLANE = types.Array(types.uint8, 2, "A", readonly=True)
 
@@ -24,9 +26,20 @@ def sample_window(frame: Frame, to_frame: np.ndarray, height: int, width: int) -
 
     `to_frame` maps the window's pixel coordinates to the frame's. Outside, the frame's edge continues.
     """
-    window = np.empty((height, width, 4), np.float32)
-    _sample(*frame.planes, frame.colours, to_frame, window)
-    return window
+    window = np.empty((1, height, width, 4), np.float32)
+    _sample(*frame.planes, frame.colours, to_frame, _ONE_TILE, window)
+    return window[0]
+
+
+def sample_tiles(frame: Frame, to_frame: np.ndarray, tiles: np.ndarray, size: int) -> np.ndarray:
+    """(n, size, size, 4): only those squares of a window whose (column, row) is in `tiles`."""
+    windows = np.empty((len(tiles), size, size, 4), np.float32)
+    _sample(*frame.planes, frame.colours, to_frame, tiles, windows)
+    return windows
+
+
+def window_to_bgr(window: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(np.clip(window[..., [0, 2, 1]] * 255 + 128.5, 0, 255).astype(np.uint8), cv2.COLOR_YCrCb2BGR)
 
 
 @kernel
@@ -49,6 +62,13 @@ def invert(m: np.ndarray) -> np.ndarray:
     for i in range(2):
         out[i, 2] = -out[i, 0] * m[0, 2] - out[i, 1] * m[1, 2]
     return out
+
+
+@kernel
+def apart(first: np.ndarray, second: np.ndarray) -> float:
+    """How far a corner moves from one pose to the other, at most, in the first one's unit coordinates."""
+    m = compose(invert(first), second)
+    return max(abs(m[0, 0] - 1) + abs(m[0, 1]) + abs(m[0, 2]), abs(m[1, 0]) + abs(m[1, 1] - 1) + abs(m[1, 2]))
 
 
 def apply(m: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -109,35 +129,36 @@ def _sample_plane(plane: np.ndarray, m: np.ndarray, zoom_x: float, zoom_y: float
                         top, left = np.uint64(min(max(y >> 16, 0), last_y)), np.uint64(min(max(x >> 16, 0), last_x))
                         row[j] += plane[top, left]
                         x, y = x + step_x, y + step_y
-        share = np.float32(1 / _ONE if taps == 1 else 1 / (taps * taps))
+        share = F(1 / _ONE if taps == 1 else 1 / (taps * taps))
         for j in range(width):
-            out[i, j] = np.float32(row[j]) * share
+            out[i, j] = F(row[j]) * share
 
 
-@kernel_for(_PLANE, _PLANE, _PLANE, types.float32[:, ::1], types.float64[:, ::1], types.float32[:, :, ::1])
-def _sample(a: np.ndarray, b: np.ndarray, c: np.ndarray, colours: np.ndarray, m: np.ndarray, out: np.ndarray) -> None:
-    height, width = out.shape[:2]
+@kernel_for(_PLANE, _PLANE, _PLANE, types.float32[:, ::1], types.float64[:, ::1], types.int64[:, ::1], types.float32[:, :, :, ::1])
+def _sample(a: np.ndarray, b: np.ndarray, c: np.ndarray, colours: np.ndarray, to_frame: np.ndarray, tiles: np.ndarray, out: np.ndarray) -> None:
+    height, width = out.shape[1:3]
     rows, columns = a.shape
-    raw = np.empty((3, height, width), np.float32)
-    _sample_plane(a, m, 1.0, 1.0, raw[0])
-    _sample_plane(b, m, b.shape[1] / columns, b.shape[0] / rows, raw[1])
-    _sample_plane(c, m, c.shape[1] / columns, c.shape[0] / rows, raw[2])
-    k = np.empty((3, 4), np.float32)
+    raw, m, k = np.empty((3, height, width), np.float32), to_frame.copy(), np.empty((3, 4), np.float32)
     for i in range(3):
         for j in range(4):
             k[i, j] = (colours[i, j] - (128 if j == 3 else 0)) / 255
     y0, y1, y2, y3 = k[0]
     u0, u1, u2, u3 = k[1]
     v0, v1, v2, v3 = k[2]
-    step_x, step_y = np.float32(m[0, 0]), np.float32(m[1, 0])
-    for i in range(height):
-        x0 = np.float32(m[0, 0] * 0.5 + m[0, 1] * (i + 0.5) + m[0, 2])
-        top = np.float32(m[1, 0] * 0.5 + m[1, 1] * (i + 0.5) + m[1, 2])
-        line = out[i].reshape(-1)
-        for j in range(width):
-            p, q, r = raw[0, i, j], raw[1, i, j], raw[2, i, j]
-            x, y = x0 + step_x * np.float32(j), top + step_y * np.float32(j)
-            line[4 * j] = y0 * p + y1 * q + y2 * r + y3
-            line[4 * j + 1] = u0 * p + u1 * q + u2 * r + u3
-            line[4 * j + 2] = v0 * p + v1 * q + v2 * r + v3
-            line[4 * j + 3] = np.float32((x >= 0) & (y >= 0) & (x <= np.float32(columns)) & (y <= np.float32(rows)))
+    step_x, step_y = F(m[0, 0]), F(m[1, 0])
+    for tile in range(len(tiles)):
+        for i in range(2):
+            m[i, 2] = to_frame[i, 2] + m[i, 0] * tiles[tile, 0] * width + m[i, 1] * tiles[tile, 1] * height
+        for index, plane in enumerate((a, b, c)):
+            _sample_plane(plane, m, plane.shape[1] / columns, plane.shape[0] / rows, raw[index])
+        for i in range(height):
+            x0 = F(m[0, 0] * 0.5 + m[0, 1] * (i + 0.5) + m[0, 2])
+            top = F(m[1, 0] * 0.5 + m[1, 1] * (i + 0.5) + m[1, 2])
+            line = out[tile, i].reshape(-1)
+            for j in range(width):
+                p, q, r = raw[0, i, j], raw[1, i, j], raw[2, i, j]
+                x, y = x0 + step_x * F(j), top + step_y * F(j)
+                line[4 * j] = y0 * p + y1 * q + y2 * r + y3
+                line[4 * j + 1] = u0 * p + u1 * q + u2 * r + u3
+                line[4 * j + 2] = v0 * p + v1 * q + v2 * r + v3
+                line[4 * j + 3] = F((x >= 0) & (y >= 0) & (x <= F(columns)) & (y <= F(rows)))

@@ -7,7 +7,7 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import F, kernel
 from ..frame import Frame
 from ..nets.net import Layer, Net, Pass
 from ..window import placed, sample_window
@@ -41,11 +41,11 @@ def fill_input(run: Pass, window: np.ndarray) -> None:
 def _normalise(window: np.ndarray, mean: np.ndarray, contrast: np.ndarray, out: np.ndarray) -> None:
     for y in range(window.shape[0]):
         for x in range(window.shape[1]):
-            colour_gain = np.float32(6) / (mean[y, x] + np.float32(0.7))
-            out[y + 1, x + 1, 0] = (window[y, x, 0] - mean[y, x]) / (contrast[y, x] + np.float32(0.015))
+            colour_gain = F(6) / (mean[y, x] + F(0.7))
+            out[y + 1, x + 1, 0] = (window[y, x, 0] - mean[y, x]) / (contrast[y, x] + F(0.015))
             out[y + 1, x + 1, 1] = window[y, x, 1] * colour_gain
             out[y + 1, x + 1, 2] = window[y, x, 2] * colour_gain
-            out[y + 1, x + 1, 3] = window[y, x, 0] * np.float32(2)
+            out[y + 1, x + 1, 3] = window[y, x, 0] * F(2)
 
 
 class NetDetector:

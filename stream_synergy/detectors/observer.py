@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel, sigmoid
+from ..compiled import F, kernel, sigmoid
 from ..nets.net import Layer, Net, Pass
 
 #: The activations that hold the presence logit with the landmarks, and the figure's logits.
@@ -33,6 +33,12 @@ def observer_net(window: int, points: int) -> Net:
     return Net(4, [*layers, Layer(12, CELL * CELL, 1, relu=False)])
 
 
+def check_observer(net: Net, window: int, points: int) -> None:
+    expected = observer_net(window, points)
+    if (net.layers, net.channels) != (expected.layers, expected.channels):
+        raise ValueError("the observer does not suit the window and the landmarks")
+
+
 def observe(run: Pass, window: np.ndarray, points: int) -> Observation:
     normalise(window, run.padded[0])
     run.forward()
@@ -40,7 +46,7 @@ def observe(run: Pass, window: np.ndarray, points: int) -> Observation:
     presence = float(outputs[0])
     figure = np.empty(window.shape[:2], np.float32)
     _figure(run.padded[FIGURE], presence, figure)
-    return Observation(outputs[1 : 1 + 2 * points].reshape(-1, 2) * np.float32(POINT_SCALE), presence, figure)
+    return Observation(outputs[1 : 1 + 2 * points].reshape(-1, 2) * F(POINT_SCALE), presence, figure)
 
 
 @kernel
@@ -52,21 +58,21 @@ def normalise(window: np.ndarray, out: np.ndarray) -> None:
         for x in range(size // 6, size - size // 6):
             value = window[y, x, 0] * window[y, x, 3]
             count, total, squares = count + window[y, x, 3], total + value, squares + value * value
-    mean = np.float32(total / count)
-    gain = np.float32(1 / (np.sqrt(max(squares / count - mean * mean, 0)) + 0.02))
-    colour_gain = np.float32(8 / (mean + 0.7))
+    mean = F(total / count)
+    gain = F(1 / (np.sqrt(max(squares / count - mean * mean, 0)) + 0.02))
+    colour_gain = F(8 / (mean + 0.7))
     for y in range(size):
         for x in range(size):
             inside = window[y, x, 3]
-            out[y + 1, x + 1, 0] = min(max((window[y, x, 0] - mean) * gain, np.float32(-4)), np.float32(4)) * inside
+            out[y + 1, x + 1, 0] = min(max((window[y, x, 0] - mean) * gain, F(-4)), F(4)) * inside
             out[y + 1, x + 1, 1] = window[y, x, 1] * colour_gain * inside
             out[y + 1, x + 1, 2] = window[y, x, 2] * colour_gain * inside
-            out[y + 1, x + 1, 3] = np.float32(1) - inside
+            out[y + 1, x + 1, 3] = F(1) - inside
 
 
 @kernel
 def _figure(cells: np.ndarray, presence: float, out: np.ndarray) -> None:
-    present = sigmoid(np.float32(presence))
+    present = sigmoid(F(presence))
     for y in range(len(out)):
         for x in range(len(out)):
             out[y, x] = cells[y // CELL + 1, x // CELL + 1, y % CELL * CELL + x % CELL]

@@ -1,8 +1,13 @@
-"""Poses from landmarks."""
+"""Poses from landmarks and from boxes."""
 
 import numpy as np
 
+from ..results import Box
 from ..window import placed
+
+#: The share of its window that an object of no category fills, the window's greatest aspect, and the
+#: least side, in frame pixels, that the object is taken to have.
+PROMPT_FILL, MAX_ASPECT, LEAST_SIDE = 0.66, 1.8, 24
 
 
 def fit_pose(template: np.ndarray, points: np.ndarray, aspect: float) -> np.ndarray:
@@ -21,3 +26,10 @@ def fit_pose(template: np.ndarray, points: np.ndarray, aspect: float) -> np.ndar
         pose = placed(0, 0, *np.abs(scales))
     pose[:, 2] = middle - pose[:, :2] @ centre
     return pose
+
+
+def framing(box: Box) -> np.ndarray:
+    """The window for an object of no category: its box with room to move, and not too thin."""
+    x, y, width, height = box
+    half_width, half_height = (max(a, b / MAX_ASPECT, LEAST_SIDE) / 2 / PROMPT_FILL for a, b in ((width, height), (height, width)))
+    return placed(x + width / 2, y + height / 2, half_width, half_height)

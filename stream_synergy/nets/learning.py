@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import F, kernel
 from ..simd import LANES, TILE, add_vectors, multiply_add
 from .net import Net, Pass
 
@@ -56,7 +56,7 @@ class Learner:
         for layer, change, direction in zip(net.layers, net.matrices(update), net.matrices(ahead), strict=True):
             if layer.relu:
                 change[:-1] = _orthogonalised(direction[:-1]) * (0.2 * np.sqrt(max(direction.shape)))
-        net.weights -= np.float32(rate) * (update + WEIGHT_DECAY * net.weights)
+        net.weights -= F(rate) * (update + WEIGHT_DECAY * net.weights)
         self.gradient[:] = 0
         self._transpose()
 
@@ -93,7 +93,7 @@ def _backward(
             values = memory[writes[first] : writes[last - 1] + channels]
             signal = errors[writes[first] : writes[last - 1] + channels]
             for i in range(len(values)):
-                signal[i] = signal[i] if values[i] > 0 else np.float32(0)
+                signal[i] = signal[i] if values[i] > 0 else F(0)
         for p in range(TILE):
             taps[p], weight_rows[p] = p, p * channels
         for lane in range(0, channels, LANES):

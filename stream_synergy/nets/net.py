@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import F, kernel
 from ..simd import LANES, TILE, add_vectors, multiply_add
 
 #: Every layer's width is a multiple of this, whatever LANES is on the machine that trained it.
@@ -145,4 +145,4 @@ def _forward(plan: np.ndarray, places: np.ndarray, weights: np.ndarray, memory: 
         if relu:
             values = memory[writes[first] : writes[last - 1] + channels]
             for i in range(len(values)):
-                values[i] = max(values[i], np.float32(0))
+                values[i] = max(values[i], F(0))

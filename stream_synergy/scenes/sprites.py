@@ -147,6 +147,8 @@ class Props:
     #: Covers that are tinted like the object behind them, as a hand is like a face.
     lookalikes: Sequence[Sprite]
     fringes: Sequence[Sprite]
+    #: The real objects among `things`.
+    found: Sequence[Sprite]
 
     @classmethod
     def made_from(
@@ -157,4 +159,4 @@ class Props:
         things = [blob(texture(photos, rng), rng) for _ in range(count)] + found * 2
         given = list(occluders) * (count // 8 // max(len(occluders), 1))
         lookalikes = [fingers(rng) for _ in range(count // 4)] + given
-        return cls(photos, things, lookalikes, [fringe(rng) for _ in range(count // 4)])
+        return cls(photos, things, lookalikes, [fringe(rng) for _ in range(count // 4)], found)

@@ -1,0 +1,154 @@
+"""The E-step (paper 4.1): give each segment to an object or to the background.
+
+A hypothesis scores a segment by a weighted sum of TERMS (Eq. 11), which is its log odds against that
+segment's own Gaussian. One term comes from a small net that reads the same evidence in context. Rival
+hypotheses then share the segment by a softmax (Eq. 12).
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compiled import F, exp, kernel, sigmoid
+from ..nets.net import Layer, Net
+from .appearance import FIGURE, POSTERIOR, SUPPORT
+from .evidence import CHANGE, CHANNELS, CONTEXT, MAX_LOGIT, SIZE, TERMS
+
+#: The net answers for 2x2 pixels a cell: four logits of being visible, then four of being part of the whole.
+WHOLE_OUTPUTS = 4
+#: Where the picture has not changed, this share of the last frame's logit stays.
+STEADINESS = 0.93
+#: The mean squared change, over the object's squared contrast, at which half as much stays.
+STILL = 0.012
+
+
+@dataclass(frozen=True, eq=False)
+class EStep:
+    #: A weight for each of TERMS.
+    weights: np.ndarray
+    #: The weight of a pixel's own context logit against its segment's, which smooths the outline.
+    detail: float
+    net: Net | None
+
+    def __post_init__(self) -> None:
+        ends = self.net and (self.net.channels[0], self.net.strides[-1])
+        if self.weights.shape != (len(TERMS),) or ends not in (None, (len(CHANNELS), 2)):
+            raise ValueError("the E-step's weights do not match its evidence")
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"terms": self.weights, "detail": np.array(self.detail), **(self.net.arrays() if self.net else {})}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "EStep":
+        net = Net.from_arrays(arrays) if "layers" in arrays else None
+        return cls(arrays["terms"].astype(np.float32), float(arrays["detail"]), net)
+
+
+def context_net(wide: bool) -> Net:
+    """A U-shaped net. The wide one sees further, for objects that have no category to say what they are."""
+    if wide:
+        down = [Layer(0, 16, 2, 2), Layer(1, 32, 3, 2), Layer(2, 32, add=2), Layer(3, 48, 3, 2), Layer(4, 48, 3, 2)]
+        middle = [Layer(5, 48, add=5), Layer(4, 48, add=6), Layer(7, 32), Layer(3, 32, 1, add=8), Layer(9, 16)]
+    else:
+        down = [Layer(0, 16, 2, 2), Layer(1, 32, 3, 2), Layer(2, 32, 3, 2)]
+        middle = [Layer(3, 32, add=3), Layer(2, 32, 1, add=4), Layer(5, 16)]
+    last = len(down) + len(middle)
+    return Net(len(CHANNELS), [*down, *middle, Layer(1, 16, 1, add=last), Layer(last + 1, 16, relu=False)])
+
+
+@kernel
+def log_odds(
+    terms: np.ndarray, labels: np.ndarray, outputs: np.ndarray, weights: np.ndarray, detail: float
+) -> np.ndarray:
+    """Each pixel's log odds of object against background. Fills the CONTEXT term from the padded `outputs`."""
+    size = len(labels)
+    logits = np.zeros((size, size), np.float32)
+    if len(outputs):
+        for y in range(size):
+            for x in range(size):
+                value = min(max(outputs[(y >> 1) + 1, (x >> 1) + 1, (y & 1) * 2 + (x & 1)], F(-MAX_LOGIT)), F(MAX_LOGIT))
+                logits[y, x] = value
+                terms[np.uint32(labels[y, x]), CONTEXT] += value
+    scores = np.empty(len(terms), np.float32)
+    for s in range(len(terms)):
+        terms[s, CONTEXT] /= terms[s, SIZE]
+        total = -F(detail) * terms[s, CONTEXT]
+        for k in range(len(weights)):
+            total += weights[k] * terms[s, k]
+        scores[s] = total
+    for y in range(size):
+        for x in range(size):
+            value = min(max(scores[np.uint32(labels[y, x])] + F(detail) * logits[y, x], F(-MAX_LOGIT)), F(MAX_LOGIT))
+            logits[y, x] = value
+    return logits
+
+
+@kernel
+def steady(logits: np.ndarray, before: np.ndarray, terms: np.ndarray, labels: np.ndarray) -> None:
+    """Lean on the last frame's logits where neither the segment nor the window has changed."""
+    overall, keep = F(0), np.empty(len(terms), np.float32)
+    for s in range(len(terms)):
+        overall += terms[s, CHANGE] * terms[s, SIZE] / F(labels.size)
+    for s in range(len(terms)):
+        keep[s] = F(STEADINESS) / (F(1) + (max(overall, F(0.3) * terms[s, CHANGE]) * F(1 / STILL)) ** 2)
+    for y in range(len(logits)):
+        for x in range(len(logits)):
+            logits[y, x] += keep[np.uint32(labels[y, x])] * (before[y, x, 3] - logits[y, x])
+
+
+@kernel
+def add_rival(odds: np.ndarray, rival: np.ndarray, to_rival: np.ndarray, labels: np.ndarray, terms: np.ndarray, detail: float) -> None:
+    """Add a rival's odds on this window's segments to `odds`. `to_rival` maps pixels to the rival's."""
+    size, last = len(odds), len(rival) - 1.001
+    logits, means = np.empty((size, size), np.float32), np.zeros(len(terms), np.float32)
+    for y in range(size):
+        for x in range(size):
+            u = to_rival[0, 0] * (x + 0.5) + to_rival[0, 1] * (y + 0.5) + to_rival[0, 2] - 0.5
+            v = to_rival[1, 0] * (x + 0.5) + to_rival[1, 1] * (y + 0.5) + to_rival[1, 2] - 0.5
+            value = -MAX_LOGIT
+            if 0 <= u <= last and 0 <= v <= last:
+                i, j = int(v), int(u)
+                upper = rival[i, j] + (u - j) * (rival[i, j + 1] - rival[i, j])
+                value = upper + (v - i) * (rival[i + 1, j] + (u - j) * (rival[i + 1, j + 1] - rival[i + 1, j]) - upper)
+            logits[y, x] = value
+            means[labels[y, x]] += value / terms[labels[y, x], SIZE]
+    for y in range(size):
+        for x in range(size):
+            mean = means[labels[y, x]]
+            odds[y, x] += exp(mean + F(detail) * (logits[y, x] - mean))
+
+
+@kernel
+def settle(
+    logits: np.ndarray, window: np.ndarray, outputs: np.ndarray, synthesis: np.ndarray, memory: np.ndarray, used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float, float, float, float]:
+    """The posterior, the beliefs that `appearance.learn` takes, and four numbers.
+
+    They are the visible area, the whole area, the posterior's mean over the model's support (paper 5), and
+    the sum of its squared change from `used`.
+    """
+    size = len(logits)
+    posterior, beliefs = np.empty((size, size), np.float32), np.empty((size, size, 4), np.float32)
+    whole = np.empty(size * size, np.float32)
+    r, flat, image, believed = posterior.reshape(-1), logits.reshape(-1), window.reshape(-1), beliefs.reshape(-1)
+    own, known, old = synthesis.reshape(-1), memory.reshape(-1), used.reshape(-1)
+    for i in range(len(r)):
+        r[i] = sigmoid(flat[i]) * image[4 * i + 3]
+        whole[i] = own[4 * i + SUPPORT]
+    if len(outputs):
+        for y in range(size):
+            for x in range(size):
+                whole[y * size + x] = outputs[(y >> 1) + 1, (x >> 1) + 1, WHOLE_OUTPUTS + (y & 1) * 2 + (x & 1)]
+        for i in range(len(r)):
+            whole[i] = sigmoid(whole[i])
+    visible, area, change, claimed, expected = F(0), F(0), F(0), F(0), F(1e-3)
+    for i in range(len(r)):
+        # Beyond the frame only the model can say where the object is.
+        extent = max(whole[i] + (F(1) - image[4 * i + 3]) * (own[4 * i + SUPPORT] - whole[i]), r[i])
+        believed[4 * i], believed[4 * i + 1] = extent, extent
+        believed[4 * i + POSTERIOR], believed[4 * i + FIGURE] = r[i], known[4 * i + FIGURE]
+        visible, area, change = visible + r[i], area + extent, change + (r[i] - old[4 * i + POSTERIOR]) ** 2
+        shown = own[4 * i + SUPPORT] ** 2 * image[4 * i + 3]
+        claimed, expected = claimed + r[i] * shown, expected + shown
+    return posterior, beliefs, float(visible), float(area), float(claimed / expected), float(change)

@@ -1,0 +1,407 @@
+"""The M-step (paper 4.2): lower Eq. 13 over pose, shape and texture, with the E-step's weights held fixed.
+
+    L = sum_i w_i |I(S(i)) - T_i|^2 / 2  +  |s|^2 / 2  +  |t|^2 / 2  +  constraints
+
+where w_i = R_i / sigma_i^2. The weights stay in template coordinates, or the fit would lower L by sliding
+onto pixels that do not count. Pictures have four channels: Y, Cb, Cr, and a figure/ground label that the
+template's support must explain (Eq. 14, 15). Landmarks found bottom-up pull on the model's own.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiled import F, kernel
+from ..morphable.model import POSE_MODES, POSE_SPREAD, View
+from ..morphable.warp import cells_of, halve, warp
+from ..simd import LANES, TILE, multiply_add
+
+#: The channels of the weights. The last is 1 / sigma^2 alone, for telling outliers; 0 trusts every pixel.
+LUMA, CHROMA, FIGURE, PRECISION = range(4)
+#: A residual of this many variances halves a pixel's weight, as under a Student-t error.
+OUTLIER = 6.0
+#: A level is done when a step lowers L by less than this share.
+TOLERANCE = 0.02
+#: The prior standard deviation of a change of contrast.
+GAIN_SPREAD = 0.2
+
+
+class Problem(NamedTuple):
+    """What one M-step holds fixed."""
+
+    template: np.ndarray
+    weights: np.ndarray
+    #: The template's mean luma and its contrast, which scales the texture modes.
+    brightness: float
+    contrast: float
+    #: The prior on pose and shape parameters.
+    centre: np.ndarray
+    precision: np.ndarray
+    texture_precision: float
+    #: (n, 2) unit positions in the image, and the precision of each.
+    landmarks: np.ndarray
+    landmark_precision: float
+
+
+@dataclass
+class Fit:
+    #: Template to image, in unit coordinates, before the pose parameters.
+    placement: np.ndarray
+    #: Pose parameters, then shape parameters.
+    shape: np.ndarray
+    #: A change of contrast, then the parameters of `View.texture_bases`.
+    texture: np.ndarray
+    #: Eq. 13 after the last step.
+    cost: float = 0.0
+
+    @classmethod
+    def at(cls, view: View, placement: np.ndarray) -> "Fit":
+        return cls(placement, np.zeros(view.basis.shape[1]), np.zeros(1 + len(view.texture_bases[0])))
+
+    def points(self, view: View) -> np.ndarray:
+        """The mesh, then the landmarks, in the image."""
+        return _points(view.points, view.basis, self.shape, self.placement)
+
+    def fold_pose(self, view: View) -> None:
+        """Move the pose parameters into `placement`."""
+        self.placement = _folded(self.placement, view.pose_modes, self.shape)
+
+
+def m_step(view: View, images: list[np.ndarray], problem: Problem, fit: Fit, steps: int, search: int = 0) -> None:
+    """Improve `fit`, coarse to fine. `images` is the picture at full, half and quarter size.
+
+    Each level takes up to `steps` Gauss-Newton steps, after trying whole-pixel shifts up to `search`.
+    """
+    template, weights, *rest = problem
+    half = halve(template), halve(weights)
+    quarter = halve(half[0]), halve(half[1])
+    state = (view.points, view.basis, view.side, fit.placement, fit.shape)
+    if search:
+        _search(images[2], *quarter, *state, search)
+    for level, pictures in ((2, quarter), (1, half)):
+        fit.cost = _descend(images[level], *pictures, *rest, view.texture_bases[level], *state, fit.texture, steps)
+
+
+def pyramid(picture: np.ndarray) -> list[np.ndarray]:
+    half = halve(picture)
+    return [picture, half, halve(half)]
+
+
+@kernel
+def synthesise(template: np.ndarray, modes: np.ndarray, texture: np.ndarray, brightness: float, contrast: float) -> np.ndarray:
+    """T of Eq. 7: a copy of the template with its texture parameters applied."""
+    out = template.copy()
+    flat, change = out.reshape(-1), np.zeros(modes.shape[1], np.float32)
+    for k in range(len(modes)):
+        amount = F(texture[k + 1] * contrast)
+        for i in range(len(change)):
+            change[i] += amount * modes[k, i]
+    gain, middle = F(texture[0] * GAIN_SPREAD), F(brightness)
+    for i in range(len(change)):
+        flat[4 * i] += change[i] + gain * (flat[4 * i] - middle)
+    return out
+
+
+@kernel
+def _points(points: np.ndarray, basis: np.ndarray, shape: np.ndarray, placement: np.ndarray) -> np.ndarray:
+    out, amounts = np.empty((len(points), 2), np.float32), np.empty(len(shape), np.float32)
+    for k in range(len(shape)):
+        amounts[k] = shape[k]
+    for i in range(len(points)):
+        x, y = points[i, 0], points[i, 1]
+        for k in range(len(shape)):
+            x += basis[2 * i, k] * amounts[k]
+            y += basis[2 * i + 1, k] * amounts[k]
+        for axis in range(2):
+            out[i, axis] = placement[axis, 0] * x + placement[axis, 1] * y + placement[axis, 2]
+    return out
+
+
+@kernel
+def _folded(placement: np.ndarray, pose_modes: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    out = placement.copy()
+    for k in range(POSE_MODES):
+        for i in range(2):
+            for j in range(3):
+                out[i, j] += shape[k] * (placement[i, 0] * pose_modes[k, 0, j] + placement[i, 1] * pose_modes[k, 1, j])
+        shape[k] = 0
+    return out
+
+
+@kernel
+def _search(
+    image: np.ndarray,
+    template: np.ndarray,
+    weights: np.ndarray,
+    points: np.ndarray,
+    basis: np.ndarray,
+    side: int,
+    placement: np.ndarray,
+    shape: np.ndarray,
+    reach: int,
+) -> None:
+    """Add the shift with the least robust cost to `shape`: Gauss-Newton sees only a pixel or so."""
+    size, span = len(image), 2 * reach + 1
+    seen = warp(image, _points(points, basis, shape, placement), side)
+    planes = np.empty((3, size + span, size + 2 * LANES + span), np.float32)
+    for y in range(planes.shape[1]):
+        for x in range(planes.shape[2]):
+            for c in range(3):
+                planes[c, y, x] = seen[min(max(y - reach, 0), size - 1), min(max(x - reach, 0), size - 1), c]
+    costs = np.zeros((span, 16), np.float32)
+    for y in range(size):
+        for x in range(size):
+            weight, scale = weights[y, x, LUMA], weights[y, x, PRECISION] * F(0.5 / OUTLIER)
+            if weight > scale * F(OUTLIER / 4):
+                colour = weights[y, x, CHROMA] / weight
+                luma, blue, red = template[y, x, 0], template[y, x, 1], template[y, x, 2]
+                for dy in range(span):
+                    for dx in range(16):
+                        row, column = np.uint64(y + dy), np.uint64(x + dx)
+                        chroma = (planes[1, row, column] - blue) ** 2 + (planes[2, row, column] - red) ** 2
+                        error = (planes[0, row, column] - luma) ** 2 + colour * chroma
+                        costs[dy, dx] += weight * error / (F(1) + error * scale)
+    best, best_x, best_y = 0.9 * costs[reach, reach], 0, 0
+    for dy in range(-reach, reach + 1):
+        for dx in range(-reach, reach + 1):
+            cost = costs[dy + reach, dx + reach] * (1 + (dx * dx + dy * dy) / size**2 * 4)
+            if cost < best:
+                best, best_x, best_y = cost, dx, dy
+    shape[0] += best_x * 2 / size / POSE_SPREAD
+    shape[1] += best_y * 2 / size / POSE_SPREAD
+
+
+@kernel
+def _descend(
+    image: np.ndarray,
+    template: np.ndarray,
+    weights: np.ndarray,
+    brightness: float,
+    contrast: float,
+    centre: np.ndarray,
+    precision: np.ndarray,
+    texture_precision: float,
+    landmarks: np.ndarray,
+    landmark_precision: float,
+    texture_modes: np.ndarray,
+    points: np.ndarray,
+    basis: np.ndarray,
+    side: int,
+    placement: np.ndarray,
+    shape: np.ndarray,
+    texture: np.ndarray,
+    steps: int,
+) -> float:
+    """Alternate the exact texture with a Gauss-Newton step in shape, which is kept only if it lowers L."""
+    size, count, nodes = len(image), len(shape), side * side
+    where = _points(points, basis, shape, placement)
+    seen = warp(image, where, side)
+    weights = _without_outliers(seen, synthesise(template, texture_modes, texture, brightness, contrast), weights)
+    modes, weighted, gram = _texture_system(template, weights, texture_modes, brightness, contrast, texture_precision)
+    hessian, step, trial_texture = np.zeros((count, count)), np.zeros(count), texture.copy()
+    residual, best = np.empty((size, size, 4), np.float32), 1e30
+    for round_ in range(steps + 1):
+        cost = _explain(seen, template, weights, modes, weighted, gram, trial_texture, residual)
+        for k in range(len(texture)):
+            cost += 0.5 * texture_precision * trial_texture[k] ** 2
+        for k in range(count):
+            cost += 0.5 * precision[k] * (shape[k] + step[k] - centre[k]) ** 2
+        for i in range(len(landmarks)):
+            for axis in range(2):
+                cost += 0.5 * landmark_precision * (where[nodes + i, axis] - landmarks[i, axis]) ** 2
+        if cost < best:
+            settled, best = cost > best * (1 - TOLERANCE), cost
+            for k in range(count):
+                shape[k] += step[k]
+            for k in range(len(texture)):
+                texture[k] = trial_texture[k]
+            if settled or round_ == steps:
+                break
+            terms = _node_terms(seen, residual, weights, side, len(points))
+            for i in range(len(landmarks)):
+                dx, dy = where[nodes + i, 0] - landmarks[i, 0], where[nodes + i, 1] - landmarks[i, 1]
+                for axis in range(2):
+                    terms[nodes + i, axis] = landmark_precision * (placement[0, axis] * dx + placement[1, axis] * dy)
+                    terms[nodes + i, 2 + axis] = landmark_precision * (placement[0, axis] ** 2 + placement[1, axis] ** 2)
+            if round_ == 0:
+                hessian = _shape_system(terms, basis, precision)
+            pull = np.zeros(count, np.float32)
+            for i in range(2 * len(points)):
+                for k in range(count):
+                    pull[k] += terms[i >> 1, i & 1] * basis[i, k]
+            for k in range(count):
+                step[k] = -pull[k] - precision[k] * (shape[k] - centre[k])
+            _solve(hessian, step)
+        else:
+            for k in range(count):
+                step[k] *= 0.4
+        trial = shape.copy()
+        for k in range(count):
+            trial[k] += step[k]
+        where = _points(points, basis, trial, placement)
+        seen = warp(image, where, side)
+    return best
+
+
+@kernel
+def _without_outliers(seen: np.ndarray, synthesis: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A weight for each channel of each pixel, lowered where the residual at the start is large."""
+    out = np.empty_like(seen)
+    a, b, given, flat = seen.reshape(-1), synthesis.reshape(-1), weights.reshape(-1), out.reshape(-1)
+    for i in range(len(flat) // 4):
+        kept = F(1) / (F(1) + (a[4 * i] - b[4 * i]) ** 2 * given[4 * i + PRECISION] * F(1 / OUTLIER))
+        flat[4 * i], flat[4 * i + 3] = given[4 * i + LUMA] * kept, given[4 * i + FIGURE]
+        flat[4 * i + 1] = flat[4 * i + 2] = given[4 * i + CHROMA] * kept
+    return out
+
+
+@kernel
+def _texture_system(
+    template: np.ndarray, weights: np.ndarray, basis: np.ndarray, brightness: float, contrast: float, precision: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The texture modes, the same times the weights, and the factored normal equations."""
+    count, pixels = len(basis) + 1, basis.shape[1]
+    modes, weighted = np.empty((count, pixels), np.float32), np.empty((count, pixels), np.float32)
+    luma, weight, flat = template.reshape(-1), np.empty(pixels, np.float32), weights.reshape(-1)
+    for i in range(pixels):
+        modes[0, i], weight[i] = (luma[4 * i] - F(brightness)) * F(GAIN_SPREAD), flat[4 * i]
+    for k in range(1, count):
+        for i in range(pixels):
+            modes[k, i] = basis[k - 1, i] * F(contrast)
+    gram = np.empty((count, count))
+    for k in range(count):
+        for i in range(pixels):
+            weighted[k, i] = modes[k, i] * weight[i]
+        for j in range(k + 1):
+            total = F(0)
+            for i in range(pixels):
+                total += weighted[k, i] * modes[j, i]
+            gram[k, j] = total
+        gram[k, k] += precision
+    _factor(gram)
+    return modes, weighted, gram
+
+
+@kernel
+def _explain(
+    seen: np.ndarray,
+    template: np.ndarray,
+    weights: np.ndarray,
+    modes: np.ndarray,
+    weighted: np.ndarray,
+    gram: np.ndarray,
+    texture: np.ndarray,
+    residual: np.ndarray,
+) -> float:
+    """Set `texture` to the best for this warp and `residual` to what is left. Returns the data term."""
+    a, b, left, weight = seen.reshape(-1), template.reshape(-1), residual.reshape(-1), weights.reshape(-1)
+    luma = np.empty(modes.shape[1], np.float32)
+    for i in range(len(left)):
+        left[i] = a[i] - b[i]
+    for i in range(len(luma)):
+        luma[i] = left[4 * i]
+    for k in range(len(modes)):
+        total = F(0)
+        for i in range(len(luma)):
+            total += weighted[k, i] * luma[i]
+        texture[k] = total
+    _solve(gram, texture)
+    for k in range(len(modes)):
+        amount = F(texture[k])
+        for i in range(len(luma)):
+            luma[i] -= amount * modes[k, i]
+    for i in range(len(luma)):
+        left[4 * i] = luma[i]
+    total = F(0)
+    for i in range(len(left)):
+        total += weight[i] * left[i] * left[i]
+    return 0.5 * total
+
+
+@kernel
+def _node_terms(seen: np.ndarray, residual: np.ndarray, weights: np.ndarray, side: int, points: int) -> np.ndarray:
+    """For each node, the data term's gradient (x, y) and curvature (xx, yy, xy) as that node moves.
+
+    The image's gradient is averaged with the synthesis's, which converges in fewer steps. Each pixel's
+    curvature is shared among its cell's nodes, which overestimates it and so keeps steps safe.
+    """
+    size = len(seen)
+    cells, shares = cells_of(size, side)
+    row, middle = 4 * size, np.empty(4 * size * size, np.float32)
+    image, left, weight = seen.reshape(-1), residual.reshape(-1), weights.reshape(-1)
+    for i in range(len(middle)):
+        middle[i] = (image[i] - F(0.5) * left[i]) * F(size / 4)
+    columns, line = np.zeros((side, 5 * row), np.float32), np.zeros(5 * row, np.float32)
+    for y in range(1, size - 1):
+        start, one = np.uint64(y * row + 4), np.uint64(row)
+        for x in range(row - 8):
+            i, at = start + np.uint64(x), np.uint64(x + 4)
+            gx, gy = middle[i + np.uint64(4)] - middle[i - np.uint64(4)], middle[i + one] - middle[i - one]
+            wx, wy = weight[i] * gx, weight[i] * gy
+            line[at], line[at + one], line[at + np.uint64(2) * one] = wx * left[i], wy * left[i], wx * gx
+            line[at + np.uint64(3) * one], line[at + np.uint64(4) * one] = wy * gy, wx * gy
+        for below in range(2):
+            share, target = shares[y] if below else F(1) - shares[y], columns[cells[y] + below]
+            for i in range(5 * row):
+                target[i] += share * line[i]
+    terms = np.zeros((points, 5), np.float32)
+    for node_row in range(side):
+        for x in range(1, size - 1):
+            node = np.uint64(node_row * side + cells[x])
+            for term in range(5):
+                total = F(0)
+                for c in range(4):
+                    total += columns[node_row, np.uint64(term * row + 4 * x + c)]
+                terms[node, term] += (F(1) - shares[x]) * total
+                terms[node + np.uint64(1), term] += shares[x] * total
+    return terms
+
+
+@kernel
+def _shape_system(terms: np.ndarray, basis: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """The factored Gauss-Newton matrix of the pose and shape parameters."""
+    rows, count = basis.shape
+    weighted, product = np.empty((rows, count), np.float32), np.zeros((count, count), np.float32)
+    for i in range(rows):
+        own, cross = terms[i >> 1, 2 + (i & 1)], terms[i >> 1, 4]
+        for k in range(count):
+            weighted[i, k] = own * basis[i, k] + cross * basis[i ^ 1, k]
+    columns, starts = np.empty(count, np.int64), np.empty(count, np.int64)
+    for k in range(count):
+        columns[k], starts[k] = k, k * count
+    for k in range(0, count, TILE):
+        for lane in range(0, k + TILE, LANES):
+            multiply_add((product, starts, k, lane), (basis, columns, k, 0, 0, count), (weighted, lane, 0, count), (1, rows))
+    hessian = np.empty((count, count))
+    for k in range(count):
+        for j in range(count):
+            hessian[k, j] = product[k, j]
+        hessian[k, k] = hessian[k, k] * 1.001 + precision[k]
+    _factor(hessian)
+    return hessian
+
+
+@kernel
+def _factor(matrix: np.ndarray) -> None:
+    """Cholesky, in place, reading and writing the lower triangle. LAPACK would add SciPy to start-up."""
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            total = matrix[i, j]
+            for k in range(j):
+                total -= matrix[i, k] * matrix[j, k]
+            matrix[i, j] = np.sqrt(max(total, 1e-6)) if i == j else total / matrix[j, j]
+
+
+@kernel
+def _solve(factor: np.ndarray, vector: np.ndarray) -> None:
+    count = len(vector)
+    for i in range(count):
+        total = vector[i]
+        for k in range(i):
+            total -= factor[i, k] * vector[k]
+        vector[i] = total / factor[i, i]
+    for i in range(count - 1, -1, -1):
+        value = vector[i] = vector[i] / factor[i, i]
+        for k in range(i):
+            vector[k] -= factor[i, k] * value

@@ -1,0 +1,224 @@
+"""One object through time: its hypothesis, its motion, and how far it is believed."""
+
+import copy
+from collections.abc import Sequence
+from enum import Enum, auto
+from time import perf_counter
+
+import cv2
+import numpy as np
+
+from ..em.appearance import KNOWN, POSTERIOR, SUPPORT
+from ..em.hypothesis import Cues, Hypothesis, Workspace
+from ..em.loop import Watcher, centre, run_em
+from ..frame import Frame
+from ..model import logit
+from ..morphable.model import FILL
+from ..morphable.pose import framing
+from ..results import Box, Explanation, TrackedObject
+from ..window import apply, compose, half_sizes, invert, window_to_bgr
+from .masks import Patch, trace
+
+#: The share of its last velocity that a track keeps, and the most frames' worth that it is carried for.
+VELOCITY_MEMORY, MAX_LEAP = 0.3, 4.0
+#: The window of an object of no category changes its size by at most these factors a frame.
+SHRINK, GROW = 0.94, 1.25
+#: Credit is a sum of presence logits, one a frame. It confirms a track, and carries it through doubt.
+CONFIRMING_CREDIT, MAX_CREDIT, MAX_STAKE = 6.0, 80.0, 3.0
+#: An object has no mask below this share of the area that it should have, and is lost after PATIENCE frames.
+LEAST_SHARE, PATIENCE = 0.05, 8
+#: The observer looks at every frame while the visible area changes by more than this share a frame.
+UNREST = 0.03
+HAND_OVER_MARGIN = 0.04
+_NO_KEYPOINTS = np.zeros((0, 2))
+
+
+class State(Enum):
+    TENTATIVE = auto()
+    ACTIVE = auto()
+    LOST = auto()
+
+
+class Track:
+    def __init__(self, hypothesis: Hypothesis, label: str, detector_score: float) -> None:
+        """`hypothesis` has been through EM on the track's first frame."""
+        self.hypothesis, self.label, self.detector_score = hypothesis, label, detector_score
+        self.id = 0
+        self.state = State.TENTATIVE
+        self.credit = logit(self.score)
+        #: Frame pixels a typical frame interval.
+        self.velocity = (0.0, 0.0)
+        self.unseen_frames = 0
+        self.seen_at = 0.0
+        self.keypoints = _NO_KEYPOINTS
+        self._unobserved = 0
+        self._restless = True
+        self._visible = hypothesis.visible
+        self._from = hypothesis.pose
+
+    def reversed(self) -> "Track":
+        """A twin to follow backwards in time."""
+        twin = copy.copy(self)
+        twin.hypothesis, twin.velocity = self.hypothesis.copy(), (-self.velocity[0], -self.velocity[1])
+        return twin
+
+    @property
+    def prompted(self) -> bool:
+        return self.hypothesis.model.detector is None
+
+    @property
+    def score(self) -> float:
+        support = self.hypothesis.support
+        return support if self.prompted else self.hypothesis.model.traits.fuse(self.detector_score, support)
+
+    @property
+    def in_view(self) -> bool:
+        hypothesis = self.hypothesis
+        return hypothesis.visible > LEAST_SHARE * max(hypothesis.area, 0.1 * hypothesis.posterior.size)
+
+    @property
+    def box(self) -> Box:
+        """The whole object's box, were it upright."""
+        pose = self.hypothesis.pose
+        width, height = (FILL * half for half in half_sizes(pose))
+        return pose[0, 2] - width, pose[1, 2] - height, 2 * width, 2 * height
+
+    def predict(self, frame: Frame, leap: float, work: Workspace) -> None:
+        """Sample the window where the object should be, `leap` typical frame intervals after the last."""
+        hypothesis, settings = self.hypothesis, work.settings
+        self._from, self._leap = hypothesis.pose, min(leap, MAX_LEAP)
+        if not settings.warm_start:
+            hypothesis.forget_parameters()
+            self.velocity = (0.0, 0.0)
+        hypothesis.pose = hypothesis.pose.copy()
+        hypothesis.pose[0, 2] += self.velocity[0] * self._leap
+        hypothesis.pose[1, 2] += self.velocity[1] * self._leap
+        hypothesis.sample(frame, self._framed() if self.prompted else hypothesis.pose)
+
+    def _framed(self) -> np.ndarray:
+        hypothesis = self.hypothesis
+        x, y, width, height = cv2.boundingRect((hypothesis.template[..., SUPPORT] > 0.4).view(np.uint8))
+        if not width:
+            return hypothesis.pose
+        (scale_x, _, left), (_, scale_y, top) = compose(hypothesis.pose, hypothesis.to_unit).tolist()
+        pose = framing((left + x * scale_x, top + y * scale_y, width * scale_x, height * scale_y))
+        for axis in range(2):
+            old = hypothesis.pose[axis, axis]
+            pose[axis, axis] = min(max(pose[axis, axis], SHRINK * old), GROW * old)
+        return pose
+
+    def observe(self, frame: Frame, rivals: Sequence["Track"], work: Workspace) -> None:
+        """Consult the observer, if it is time to."""
+        hypothesis = self.hypothesis
+        self._unobserved += 1
+        if not hypothesis.model.observer:
+            return
+        if hypothesis.last is None:
+            centre(hypothesis, frame, work)
+        elif self._restless or self._unobserved >= work.settings.observe_every:
+            hypothesis.observe(work)
+            if rivals and self._sees_one_of(rivals):
+                hypothesis.cues = Cues()
+
+    def _sees_one_of(self, rivals: Sequence["Track"]) -> bool:
+        """Whether the observer has described a neighbour that stands in this window."""
+        hypothesis = self.hypothesis
+        shift = (hypothesis.cues.landmarks - hypothesis.view.landmarks).mean(0)
+        seen = apply(hypothesis.window_pose, shift)
+        nearest = min(np.hypot(*(seen - rival.hypothesis.pose[:, 2])) for rival in rivals)
+        return bool(nearest < np.hypot(*(seen - hypothesis.pose[:, 2])))
+
+    def conclude(self, work: Workspace) -> None:
+        """After EM: update the motion and the credit, and learn."""
+        hypothesis = self.hypothesis
+        cues, traits = hypothesis.cues, hypothesis.model.traits
+        if hypothesis.last is not None:
+            self._measure_velocity()
+        if cues.presence is not None:
+            stake = min(max(cues.presence, -MAX_STAKE), MAX_STAKE) * self._unobserved
+            self.credit, self._unobserved = min(self.credit + stake, MAX_CREDIT), 0
+        self.unseen_frames = 0 if self.in_view else self.unseen_frames + 1
+        change, self._visible = abs(hypothesis.visible - self._visible), hypothesis.visible
+        self._restless = self.state is State.TENTATIVE or change > UNREST * hypothesis.area
+        if traits.keypoint_names:
+            self.keypoints = apply(hypothesis.window_pose, hypothesis.mesh[hypothesis.view.side**2 :])
+        if len(hypothesis.model.views) > 1 and cues.figure is not None and cues.trust > 0.5:
+            self._hand_over(cues.figure)
+        hypothesis.learn(work)
+
+    def _measure_velocity(self) -> None:
+        hypothesis = self.hypothesis
+        moved = hypothesis.pose[:, 2] - self._from[:, 2]
+        if self.prompted:
+            # The shape modes carry part of the motion, so measure it on the object itself.
+            side = hypothesis.view.side
+            weights = cv2.resize(hypothesis.memory[..., POSTERIOR], (side, side)).ravel() + 1e-6
+            places = weights @ hypothesis.mesh, weights @ hypothesis.view.points
+            moved = apply(hypothesis.window_pose, places[0] / weights.sum()) - apply(self._from, places[1] / weights.sum())
+        # A hidden object coasts to a halt.
+        gain = (1 - VELOCITY_MEMORY) / max(self._leap, 1 / MAX_LEAP) * (1 if self.in_view else 0.8)
+        (x, y), (dx, dy) = self.velocity, moved.tolist()
+        self.velocity = (VELOCITY_MEMORY * x + gain * dx, VELOCITY_MEMORY * y + gain * dy)
+
+    def _hand_over(self, figure: np.ndarray) -> None:
+        hypothesis = self.hypothesis
+        if hypothesis.choose_view(figure, HAND_OVER_MARGIN):
+            # The new view's template is learnt afresh from this frame.
+            hypothesis.mesh = hypothesis.fit.points(hypothesis.view)
+            hypothesis.textured[..., SUPPORT], hypothesis.memory[..., KNOWN] = hypothesis.view.support, 0
+
+    def mask(self, frame: Frame, work: Workspace) -> Patch | None:
+        hypothesis = self.hypothesis
+        if not self.in_view:
+            return None
+        return trace(hypothesis.logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.outline_pixels)
+
+    def report(self, patch: Patch, frame: Frame) -> TrackedObject:
+        hypothesis = self.hypothesis
+        silhouette, to_frame = hypothesis.beliefs[..., 0].copy(), hypothesis.to_frame
+        for array in (patch.pixels, self.keypoints, silhouette, to_frame):
+            array.setflags(write=False)
+        scores = self.score, self.detector_score, hypothesis.support, hypothesis.visible_fraction
+        size = (frame.height, frame.width)
+        return TrackedObject(self.id, self.label, *scores, patch.pixels, (patch.x, patch.y), size, self.keypoints, silhouette, to_frame)
+
+
+def follow(tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None) -> None:
+    """Take the tracks through one frame: predict, observe, oversegment, EM, learn."""
+    seconds, began = work.seconds, perf_counter()
+    for track in tracks:
+        track.predict(frame, leap, work)
+    seconds["oversegment"] += perf_counter() - began
+    for group in _overlapping(tracks):
+        began = perf_counter()
+        for track in group:
+            track.observe(frame, [other for other in group if other is not track], work)
+        observed = perf_counter()
+        for track in group:
+            track.hypothesis.oversegment(work)
+        seconds["detect"] += observed - began
+        seconds["oversegment"] += perf_counter() - observed
+        run_em([track.hypothesis for track in group], work, watch)
+        began = perf_counter()
+        for track in group:
+            track.conclude(work)
+        seconds["m_step"] += perf_counter() - began
+
+
+def _overlapping(tracks: Sequence[Track]) -> list[list[Track]]:
+    """The tracks in groups, such that no two groups can claim one pixel."""
+    if len(tracks) < 2:
+        return [list(tracks)] if tracks else []
+    poses = np.array([track.hypothesis.window_pose for track in tracks])
+    centres, reaches = poses[:, :, 2], 0.85 * np.hypot(poses[:, :, 0], poses[:, :, 1])
+    near = (np.abs(centres[:, None] - centres) < reaches[:, None] + reaches).all(2)
+    groups = list(range(len(tracks)))
+    for first, second in np.argwhere(np.triu(near, 1)).tolist():
+        groups = [groups[first] if group == groups[second] else group for group in groups]
+    return [[track for track, group in zip(tracks, groups, strict=True) if group == key] for key in sorted(set(groups))]
+
+
+def explain(hypothesis: Hypothesis, id: int) -> Explanation:
+    image, synthesis = window_to_bgr(hypothesis.window), window_to_bgr(hypothesis.synthesis)
+    labels, whole = hypothesis.segments.labels, hypothesis.beliefs[..., 0].copy()
+    return Explanation(id, hypothesis.to_frame, image, labels, hypothesis.posterior, synthesis, whole)
