@@ -10,12 +10,13 @@ from ..compiled import sigmoid
 from ..detectors.observer import observe
 from ..frame import Frame
 from ..model import Model
-from ..morphable.model import POSE_MODES
+from ..morphable.model import FILL, POSE_MODES
 from ..morphable.warp import inverse, mesh_of, warp
 from ..nets.net import Net, Pass
+from ..results import Box
 from ..segments import oversegment, single_pixels
 from ..settings import Settings
-from ..window import apart, compose, invert, pixels_to_unit, sample_window
+from ..window import apart, compose, half_sizes, invert, pixels_to_unit, sample_window
 from . import appearance, colours, estep, evidence, mstep
 from .appearance import FIGURE, KNOWN, POSTERIOR, SUPPORT
 from .background import background_motion
@@ -86,6 +87,17 @@ class Hypothesis:
     def to_frame(self) -> np.ndarray:
         """The window's pixels to the frame's."""
         return compose(self.window_pose, self.to_unit)
+
+    @property
+    def box(self) -> Box:
+        """The whole object's box, were it upright."""
+        width, height = (FILL * half for half in half_sizes(self.pose))
+        return self.pose[0, 2] - width, self.pose[1, 2] - height, 2 * width, 2 * height
+
+    def move(self, change: np.ndarray) -> None:
+        """Apply a map of the frame onto itself."""
+        self.pose, self.window_pose = compose(change, self.pose), compose(change, self.window_pose)
+        self.last = self.last and (self.last[0], self.window_pose)
 
     def sample(self, frame: Frame, window_pose: np.ndarray) -> None:
         if self.last is None or apart(self.window_pose, window_pose) > DEAD_BAND:

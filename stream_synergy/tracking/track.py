@@ -13,10 +13,9 @@ from ..em.hypothesis import Cues, Hypothesis, Workspace
 from ..em.loop import Watcher, centre, run_em
 from ..frame import Frame
 from ..model import logit
-from ..morphable.model import FILL
 from ..morphable.pose import framing
 from ..results import Box, Explanation, TrackedObject
-from ..window import apply, compose, half_sizes, invert, window_to_bgr
+from ..window import apply, compose, window_to_bgr
 from .masks import Patch, trace
 
 #: The share of its last velocity that a track keeps, and the most frames' worth that it is carried for.
@@ -50,7 +49,12 @@ class Track:
         self.velocity = (0.0, 0.0)
         self.unseen_frames = 0
         self.seen_at = 0.0
-        self.keypoints = _NO_KEYPOINTS
+        #: Frames in its present life, or since it was lost.
+        self.age = 0
+        #: Whether it had rivals in the last frame.
+        self.crowded = False
+        #: The hypothesis as it was when the object was last in full view.
+        self.keepsake = hypothesis
         self._unobserved = 0
         self._restless = True
         self._visible = hypothesis.visible
@@ -78,10 +82,15 @@ class Track:
 
     @property
     def box(self) -> Box:
-        """The whole object's box, were it upright."""
-        pose = self.hypothesis.pose
-        width, height = (FILL * half for half in half_sizes(pose))
-        return pose[0, 2] - width, pose[1, 2] - height, 2 * width, 2 * height
+        return self.hypothesis.box
+
+    def rescale(self, change: np.ndarray) -> None:
+        """Follow a change of the frame's size."""
+        for hypothesis in {self.hypothesis, self.keepsake}:
+            hypothesis.move(change)
+
+    def stake(self, credit: float) -> None:
+        self.credit = min(self.credit + credit, MAX_CREDIT)
 
     def predict(self, frame: Frame, leap: float, work: Workspace) -> None:
         """Sample the window where the object should be, `leap` typical frame intervals after the last."""
@@ -110,7 +119,7 @@ class Track:
     def observe(self, frame: Frame, rivals: Sequence["Track"], work: Workspace) -> None:
         """Consult the observer, if it is time to."""
         hypothesis = self.hypothesis
-        self._unobserved += 1
+        self._unobserved, self.crowded = self._unobserved + 1, bool(rivals)
         if not hypothesis.model.observer:
             return
         if hypothesis.last is None:
@@ -131,17 +140,16 @@ class Track:
     def conclude(self, work: Workspace) -> None:
         """After EM: update the motion and the credit, and learn."""
         hypothesis = self.hypothesis
-        cues, traits = hypothesis.cues, hypothesis.model.traits
+        cues = hypothesis.cues
         if hypothesis.last is not None:
             self._measure_velocity()
         if cues.presence is not None:
-            stake = min(max(cues.presence, -MAX_STAKE), MAX_STAKE) * self._unobserved
-            self.credit, self._unobserved = min(self.credit + stake, MAX_CREDIT), 0
+            self.stake(min(max(cues.presence, -MAX_STAKE), MAX_STAKE) * self._unobserved)
+            self._unobserved = 0
+        self.age += 1
         self.unseen_frames = 0 if self.in_view else self.unseen_frames + 1
         change, self._visible = abs(hypothesis.visible - self._visible), hypothesis.visible
         self._restless = self.state is State.TENTATIVE or change > UNREST * hypothesis.area
-        if traits.keypoint_names:
-            self.keypoints = apply(hypothesis.window_pose, hypothesis.mesh[hypothesis.view.side**2 :])
         if len(hypothesis.model.views) > 1 and cues.figure is not None and cues.trust > 0.5:
             self._hand_over(cues.figure)
         hypothesis.learn(work)
@@ -176,11 +184,13 @@ class Track:
     def report(self, patch: Patch, frame: Frame) -> TrackedObject:
         hypothesis = self.hypothesis
         silhouette, to_frame = hypothesis.beliefs[..., 0].copy(), hypothesis.to_frame
-        for array in (patch.pixels, self.keypoints, silhouette, to_frame):
+        named = hypothesis.model.traits.keypoint_names
+        keypoints = apply(hypothesis.window_pose, hypothesis.mesh[hypothesis.view.side**2 :]) if named else _NO_KEYPOINTS
+        for array in (patch.pixels, keypoints, silhouette, to_frame):
             array.setflags(write=False)
         scores = self.score, self.detector_score, hypothesis.support, hypothesis.visible_fraction
         size = (frame.height, frame.width)
-        return TrackedObject(self.id, self.label, *scores, patch.pixels, (patch.x, patch.y), size, self.keypoints, silhouette, to_frame)
+        return TrackedObject(self.id, self.label, *scores, patch.pixels, (patch.x, patch.y), size, keypoints, silhouette, to_frame)
 
 
 def follow(tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None) -> None:

@@ -1,0 +1,43 @@
+"""Telling a shot cut from motion and from a change of light."""
+
+import numpy as np
+
+from ..compiled import kernel
+from ..frame import Frame
+from ..window import placed, sample_window
+
+THUMBNAIL = (8, 12)
+#: A cut leaves this much of the picture unexplained by the last one, and this many times more than is usual.
+LEAST_NOVELTY, SURPRISE = 0.55, 4.0
+#: The variance, in a range of 1, below which a picture is too flat to say anything.
+FLAT = 0.02**2
+
+
+class CutFinder:
+    def __init__(self) -> None:
+        self._last: np.ndarray | None = None
+        self._usual = 0.1
+
+    def is_cut(self, frame: Frame) -> bool:
+        rows, columns = THUMBNAIL
+        thumbnail = sample_window(frame, placed(0, 0, frame.width / columns, frame.height / rows), rows, columns)
+        last, self._last = self._last, thumbnail
+        if last is None:
+            return False
+        novelty, usual = _novelty(last.reshape(-1, 4), thumbnail.reshape(-1, 4)), self._usual
+        self._usual += 0.3 * (novelty - usual)
+        return novelty > max(LEAST_NOVELTY, SURPRISE * usual)
+
+
+@kernel
+def _novelty(first: np.ndarray, second: np.ndarray) -> float:
+    """One less the correlation of two lists of colours."""
+    a, b, both = FLAT, FLAT, FLAT
+    for c in range(3):
+        mean_a, mean_b = 0.0, 0.0
+        for i in range(len(first)):
+            mean_a, mean_b = mean_a + first[i, c] / len(first), mean_b + second[i, c] / len(first)
+        for i in range(len(first)):
+            x, y = first[i, c] - mean_a, second[i, c] - mean_b
+            a, b, both = a + x * x / len(first), b + y * y / len(first), both + x * y / len(first)
+    return 1 - both / np.sqrt(a * b)

@@ -1,0 +1,68 @@
+"""Knowing a lost object again: a detected one by its template and place, a prompted one by searching."""
+
+import math
+
+import cv2
+import numpy as np
+
+from ..em.appearance import CHROMA_WEIGHT, KNOWN, SUPPORT
+from ..em.hypothesis import Hypothesis
+from ..frame import Frame
+from ..window import apply, half_sizes, placed, sample_window
+
+#: Two hypotheses are one object if their likeness, with a bonus for being in the same place, passes this.
+SAME, SAME_PLACE_BONUS = 0.5, 0.15
+#: A difference of mean chroma that costs as much as all the texture's likeness.
+CHROMA_GAP = 0.12
+#: The search sees the object's window this many pixels wide, and the frame no wider than this.
+SEARCH_SIZE, SEARCH_WIDTH = 24, 400
+#: A place matches if its squared error is below this share of the object's own variance.
+SEARCH_ERROR = 0.55
+
+
+def likeness(old: Hypothesis, new: Hypothesis) -> float:
+    """Up to 1: how alike two objects of one category are, in what sets each apart from the category."""
+    weights = old.memory[..., KNOWN] * new.memory[..., KNOWN] * old.view.support
+    weights = weights / (weights.sum() + 1e-6)
+    colours = [np.tensordot(weights, h.template[..., 1:3], 2) for h in (old, new)]
+    first, second = (_peculiar(h, weights) for h in (old, new))
+    return float(first @ second - np.hypot(*(colours[0] - colours[1])) / CHROMA_GAP)
+
+
+def _peculiar(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
+    """The unit vector of what the category's mean and the lighting do not explain of the template's luma."""
+    view, roots = hypothesis.view, np.sqrt(weights).ravel()
+    common = np.vstack([view.texture.ravel(), view.texture_bases[0][:3]]).T * roots[:, None]
+    luma = cv2.GaussianBlur(hypothesis.template[..., 0], (0, 0), view.size / 48).ravel() * roots
+    rest = luma - common @ np.linalg.solve(common.T @ common + 1e-6 * np.eye(4), common.T @ luma)
+    return rest / (np.linalg.norm(rest) + 1e-9)
+
+
+def sameness(old: Hypothesis, new: Hypothesis, lost_at: np.ndarray) -> float:
+    """Positive if `new` is taken to be `old`, which was lost at that pose, come back."""
+    away = np.hypot(*(lost_at[:, 2] - new.pose[:, 2])) / sum(half_sizes(lost_at))
+    return likeness(old, new) + SAME_PLACE_BONUS * math.exp(-(away**2)) - SAME
+
+
+def search(old: Hypothesis, frame: Frame) -> Hypothesis | None:
+    """A copy of `old` at the place in the frame that looks most like it, if any looks enough like it."""
+    half_width, half_height = half_sizes(old.pose)
+    zoom = max(2 * math.sqrt(half_width * half_height) / SEARCH_SIZE, frame.width / SEARCH_WIDTH)
+    size = (max(round(2 * half_width / zoom), 4), max(round(2 * half_height / zoom), 4))
+    template = cv2.resize(old.template, size, interpolation=cv2.INTER_AREA)
+    # The object may have come only partly back into the frame.
+    to_frame = placed(-half_width / 2, -half_height / 2, zoom, zoom)
+    rows, columns = (max(round(n / zoom + side / 2), side) for n, side in zip((frame.height, frame.width), size[::-1], strict=True))
+    gains = np.sqrt(np.float32([1, CHROMA_WEIGHT, CHROMA_WEIGHT]))
+    picture, pattern = sample_window(frame, to_frame, rows, columns)[..., :3] * gains, template[..., :3] * gains
+    inside = template[..., SUPPORT] > 0.6
+    if inside.sum() < 6:
+        return None
+    errors = cv2.matchTemplate(picture, pattern, cv2.TM_SQDIFF, mask=inside.view(np.uint8))
+    error, _, corner, _ = cv2.minMaxLoc(errors)
+    if error / inside.sum() > SEARCH_ERROR * (pattern[inside].var(0).sum() + 0.04**2):
+        return None
+    found = old.copy()
+    shift = apply(to_frame, np.add(corner, np.divide(size, 2))) - old.pose[:, 2]
+    found.move(placed(*shift, 1, 1))
+    return found
