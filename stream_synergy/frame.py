@@ -57,7 +57,9 @@ class Frame:
         shaped = isinstance(image, np.ndarray) and (image.ndim == 2 or image.shape[2:] in ((1,), (3,), (4,)))
         if not shaped or image.dtype != np.uint8 or image.size == 0:
             given = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
-            raise SynergyError(f"an image must be a uint8 array, height x width x 3 (BGR) or grey, not {given}")
+            raise SynergyError(
+                f"an image must be a uint8 array, height x width x 3 (BGR) or grey, not {given}"
+            )
         if image.shape[0] * image.shape[1] > MAX_PIXELS:
             raise SynergyError(f"the image is {image.shape[1]}x{image.shape[0]}, and the limit is 8K")
         image = np.atleast_3d(image)

@@ -92,7 +92,11 @@ class Model:
         return np.array([view.support.ravel() for view in self.views])
 
     def save(self, path: Path) -> None:
-        header = {"traits": asdict(self.traits), "views": len(self.views), "detector": self.detector and self.detector.kind}
+        header = {
+            "traits": asdict(self.traits),
+            "views": len(self.views),
+            "detector": self.detector and self.detector.kind,
+        }
         parts = {"e_step": self.e_step, "detector": self.detector, "observer": self.observer}
         arrays: dict = {"format": np.array(FORMAT), "header": np.array(json.dumps(header))}
         for name, part in (parts | {f"view{i}": view for i, view in enumerate(self.views)}).items():
@@ -109,7 +113,9 @@ def load_model(model: "str | Path | Model") -> Model:
         return shipped(model)
     path = Path(model)
     if not path.is_file():
-        raise SynergyError(f"{model}: no such model file, and the shipped models are {' and '.join(CATEGORIES)}")
+        raise SynergyError(
+            f"{model}: no such model file, and the shipped models are {' and '.join(CATEGORIES)}"
+        )
     loaded = _read(path)
     if not loaded.detector:
         raise SynergyError(f"{model}: this model has no detector, so it cannot find objects")
@@ -128,15 +134,30 @@ def _read(path: Path) -> Model:
                 raise SynergyError(f"{path}: a model may unpack to {MAX_BYTES >> 20} MB at most")
         with np.load(path, allow_pickle=False) as file:
             if (version := int(file["format"])) > FORMAT:
-                raise SynergyError(f"{path}: its format, {version}, is newer than {FORMAT}; upgrade stream-synergy")
+                raise SynergyError(
+                    f"{path}: its format, {version}, is newer than {FORMAT}; upgrade stream-synergy"
+                )
             return _from_arrays(dict(file))
-    except (ValueError, LookupError, TypeError, ArithmeticError, EOFError, MemoryError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        ArithmeticError,
+        EOFError,
+        MemoryError,
+        NotImplementedError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise SynergyError(f"{path}: not a model file, or a damaged one ({error})") from error
 
 
 def _from_arrays(arrays: Mapping[str, np.ndarray]) -> Model:
     def part(name: str) -> dict[str, np.ndarray]:
-        return {key.removeprefix(f"{name}."): value for key, value in arrays.items() if key.startswith(f"{name}.")}
+        return {
+            key.removeprefix(f"{name}."): value for key, value in arrays.items() if key.startswith(f"{name}.")
+        }
 
     if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
         raise ValueError("a number is not finite")
@@ -145,7 +166,9 @@ def _from_arrays(arrays: Mapping[str, np.ndarray]) -> Model:
     detector = None
     if kind := header["detector"]:
         name = _DETECTORS[kind]
-        detector = getattr(import_module(f".detectors.{kind}", __package__), name).from_arrays(part("detector"))
+        detector = getattr(import_module(f".detectors.{kind}", __package__), name).from_arrays(
+            part("detector")
+        )
     views = tuple(View.from_arrays(part(f"view{i}")) for i in range(header["views"]))
     observer = Net.from_arrays(part("observer")) if part("observer") else None
     return Model(traits, views, EStep.from_arrays(part("e_step")), detector, observer)

@@ -32,20 +32,34 @@ class Prompt:
         if mask is not None:
             mask = np.ascontiguousarray(np.asarray(mask) != 0)
             if mask.ndim != 2 or not mask.any():
-                raise SynergyError("the mask is empty" if mask.ndim == 2 else f"a mask must be height x width, not {mask.shape}")
+                raise SynergyError(
+                    "the mask is empty"
+                    if mask.ndim == 2
+                    else f"a mask must be height x width, not {mask.shape}"
+                )
         if box is not None:
             values = list(box) if np.iterable(box) else []
-            if len(values) != 4 or not all(isinstance(v, Real) and math.isfinite(v) for v in values) or min(values[2:]) <= 0:
-                raise SynergyError(f"a box must be left, top, width and height, with a positive size, not {box!r}")
+            if (
+                len(values) != 4
+                or not all(isinstance(v, Real) and math.isfinite(v) for v in values)
+                or min(values[2:]) <= 0
+            ):
+                raise SynergyError(
+                    f"a box must be left, top, width and height, with a positive size, not {box!r}"
+                )
             box = (float(values[0]), float(values[1]), float(values[2]), float(values[3]))
         return cls(0, None if id is None else int(id), label, box, mask)
 
     def check_fits(self, frame: Frame) -> None:
         size = f"{frame.width}x{frame.height}"
         if self.mask is not None and self.mask.shape != (frame.height, frame.width):
-            raise SynergyError(f"the mask is {self.mask.shape[1]}x{self.mask.shape[0]}, and the video is {size}")
+            raise SynergyError(
+                f"the mask is {self.mask.shape[1]}x{self.mask.shape[0]}, and the video is {size}"
+            )
         if self.box is not None and min(self.box_within(frame)[2:]) < 1:
-            raise SynergyError(f"the box {','.join(f'{v:g}' for v in self.box)} covers no pixel of the {size} video")
+            raise SynergyError(
+                f"the box {','.join(f'{v:g}' for v in self.box)} covers no pixel of the {size} video"
+            )
 
     def box_within(self, frame: Frame) -> Box:
         assert self.box

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from .validation import validate
+
 
 def setting(default: Any, doc: str, low: float | None = None, high: float | None = None) -> Any:
     """A field with a line of documentation and, for a number, its inclusive range."""
@@ -23,10 +25,17 @@ class Settings:
     em_iterations: int = setting(4, "the most EM iterations a frame", 1, 20)
     threads: int = setting(0, "threads to use; 0 is one a core", 0, 256)
     warm_start: bool = setting(True, "start EM from the previous frame's parameters")
-    observe_every: int = setting(3, "frames between bottom-up looks at an object that is in plain view", 1, 100)
-    outline_pixels: float = setting(8.0, "refine an outline whose grid is coarser than this many pixels", 1, 10_000)
+    observe_every: int = setting(
+        3, "frames between bottom-up looks at an object that is in plain view", 1, 100
+    )
+    outline_pixels: float = setting(
+        8.0, "refine an outline whose grid is coarser than this many pixels", 1, 10_000
+    )
     m_step: bool = setting(True, "fit the morphable model; off, it only follows the prediction")
     weighted_fit: bool = setting(True, "weight the M-step by the E-step's posterior")
     likelihoods: bool = setting(True, "use the generative likelihoods in the E-step")
     segments: bool = setting(True, "assign watershed segments; off, single pixels")
     learning: bool = setting(True, "learn each object's looks after its first frame")
+
+    def __post_init__(self) -> None:
+        validate(self)

@@ -78,7 +78,9 @@ def add_vectors(_: Any, out: Any, to: Any, a: Any, at_a: Any, b: Any, at_b: Any)
             _vector_at(builder, context.make_array(kind)(context, builder, array).data, index, LANES)
             for kind, array, index in zip(signature.args[::2], args[::2], args[1::2], strict=True)
         )
-        builder.store(builder.fadd(builder.load(first, align=4), builder.load(second, align=4)), target, align=4)
+        builder.store(
+            builder.fadd(builder.load(first, align=4), builder.load(second, align=4)), target, align=4
+        )
 
     return types.void(out, types.int64, a, types.int64, b, types.int64), generate
 

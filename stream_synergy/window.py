@@ -39,7 +39,9 @@ def sample_tiles(frame: Frame, to_frame: np.ndarray, tiles: np.ndarray, size: in
 
 
 def window_to_bgr(window: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(np.clip(window[..., [0, 2, 1]] * 255 + 128.5, 0, 255).astype(np.uint8), cv2.COLOR_YCrCb2BGR)
+    return cv2.cvtColor(
+        np.clip(window[..., [0, 2, 1]] * 255 + 128.5, 0, 255).astype(np.uint8), cv2.COLOR_YCrCb2BGR
+    )
 
 
 @kernel
@@ -120,13 +122,20 @@ def _sample_plane(plane: np.ndarray, m: np.ndarray, zoom_x: float, zoom_y: float
                 u, v = (tap % taps + 0.5) / taps, i + (tap // taps + 0.5) / taps
                 x, y = int((xx * u + xy * v + x0) * _ONE), int((yx * u + yy * v + y0) * _ONE)
                 end_x, end_y = x + step_x * width, y + step_y * width
-                if min(x, y, end_x, end_y) >= 0 and max(x, end_x) >> 16 <= last_x and max(y, end_y) >> 16 <= last_y:
+                if (
+                    min(x, y, end_x, end_y) >= 0
+                    and max(x, end_x) >> 16 <= last_x
+                    and max(y, end_y) >> 16 <= last_y
+                ):
                     for j in range(width):
                         row[j] += plane[np.uint64(y >> 16), np.uint64(x >> 16)]
                         x, y = x + step_x, y + step_y
                 else:
                     for j in range(width):
-                        top, left = np.uint64(min(max(y >> 16, 0), last_y)), np.uint64(min(max(x >> 16, 0), last_x))
+                        top, left = (
+                            np.uint64(min(max(y >> 16, 0), last_y)),
+                            np.uint64(min(max(x >> 16, 0), last_x)),
+                        )
                         row[j] += plane[top, left]
                         x, y = x + step_x, y + step_y
         share = F(1 / _ONE if taps == 1 else 1 / (taps * taps))
@@ -134,8 +143,24 @@ def _sample_plane(plane: np.ndarray, m: np.ndarray, zoom_x: float, zoom_y: float
             out[i, j] = F(row[j]) * share
 
 
-@kernel_for(_PLANE, _PLANE, _PLANE, types.float32[:, ::1], types.float64[:, ::1], types.int64[:, ::1], types.float32[:, :, :, ::1])
-def _sample(a: np.ndarray, b: np.ndarray, c: np.ndarray, colours: np.ndarray, to_frame: np.ndarray, tiles: np.ndarray, out: np.ndarray) -> None:
+@kernel_for(
+    _PLANE,
+    _PLANE,
+    _PLANE,
+    types.float32[:, ::1],
+    types.float64[:, ::1],
+    types.int64[:, ::1],
+    types.float32[:, :, :, ::1],
+)
+def _sample(
+    a: np.ndarray,
+    b: np.ndarray,
+    c: np.ndarray,
+    colours: np.ndarray,
+    to_frame: np.ndarray,
+    tiles: np.ndarray,
+    out: np.ndarray,
+) -> None:
     height, width = out.shape[1:3]
     rows, columns = a.shape
     raw, m, k = np.empty((3, height, width), np.float32), to_frame.copy(), np.empty((3, 4), np.float32)

@@ -15,6 +15,7 @@ COMMANDS: tuple[str, ...] = (
     "annotate",
     "live",
     "segment",
+    "train",
     "evaluate",
     "bench",
 )

@@ -14,7 +14,9 @@ def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return both / (first[..., 2:].prod(-1) + second[..., 2:].prod(-1) - both)
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, limit: int, max_overlap: float = MAX_OVERLAP) -> list[int]:
+def suppress(
+    boxes: np.ndarray, scores: np.ndarray, limit: int, max_overlap: float = MAX_OVERLAP
+) -> list[int]:
     """Indices of up to `limit` boxes, best first, none of which overlaps a better one by more."""
     order = np.argsort(-np.asarray(scores), kind="stable")
     kept: list[int] = []

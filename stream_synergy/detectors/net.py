@@ -67,7 +67,9 @@ class NetDetector:
         found = []
         for run in runs:
             rows, columns = run.activations[0].shape[:2]
-            level = cv2.copyMakeBorder(level, 0, rows - len(level), 0, columns - level.shape[1], cv2.BORDER_REPLICATE)
+            level = cv2.copyMakeBorder(
+                level, 0, rows - len(level), 0, columns - level.shape[1], cv2.BORDER_REPLICATE
+            )
             fill_input(run, level)
             run.forward()
             found.append(_cells_above(run.activations[-1], threshold, zoom))

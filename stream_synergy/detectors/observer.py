@@ -28,7 +28,11 @@ def observer_net(window: int, points: int) -> Net:
     """An encoder that ends in the landmarks, and a decoder from it to the figure."""
     summary = window // 16
     layers = [Layer(0, 16, 4, 2), Layer(1, 32, 3, 2), Layer(2, 32), Layer(3, 64, 3, 2), Layer(4, 64, add=4)]
-    layers += [Layer(5, 64, 3, 2), Layer(6, 96, summary, summary), Layer(7, (2 * points // 16 + 1) * 16, 1, relu=False)]
+    layers += [
+        Layer(5, 64, 3, 2),
+        Layer(6, 96, summary, summary),
+        Layer(7, (2 * points // 16 + 1) * 16, 1, relu=False),
+    ]
     layers += [Layer(5, 64, 1, add=6), Layer(9, 32), Layer(3, 32, 1, add=10), Layer(11, 32)]
     return Net(4, [*layers, Layer(12, CELL * CELL, 1, relu=False)])
 

@@ -13,7 +13,11 @@ VARIANCE, KNOWN, POSTERIOR, FIGURE = range(4)
 CHROMA_WEIGHT = 4.0
 #: The least standard deviation of the error: sensor noise, and a share of the object's contrast.
 NOISE, LEAST_ERROR = 0.006, 0.08
-VARIANCE_RATE, KNOWING_RATE = 0.15, 0.34
+VARIANCE_RATE = 0.15
+#: How fast a pixel that joins the object after its first frame comes to be known, and one that leaves it is not.
+KNOWING_RATE, FORGETTING_RATE = 0.05, 0.15
+#: A figure that is carried over from an earlier frame fades toward "unknown" by this factor a frame.
+FIGURE_FADE = 0.85
 #: Neighbouring pixels err together, so each counts as this share of an observation in the M-step.
 INDEPENDENCE = 0.25
 
@@ -31,7 +35,9 @@ def statistics(picture: np.ndarray, weights: np.ndarray) -> tuple[float, float, 
     return float(luma / total), float(blue / total), float(red / total), float(contrast)
 
 
-def expected(view: View, levels: tuple[float, float, float, float], support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def expected(
+    view: View, levels: tuple[float, float, float, float], support: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The template and memory of an object known only by its category, its mean colour and its contrast."""
     luma, blue, red, contrast = levels
     template, memory = np.zeros((2, view.size, view.size, 4), np.float32)
@@ -42,10 +48,17 @@ def expected(view: View, levels: tuple[float, float, float, float], support: np.
 
 
 @kernel
-def fit_weights(memory: np.ndarray, posterior: np.ndarray, template: np.ndarray, figure_weight: float) -> np.ndarray:
+def fit_weights(
+    memory: np.ndarray, posterior: np.ndarray, template: np.ndarray, figure_weight: float
+) -> np.ndarray:
     """The M-step's weights, R / sigma^2. R is the POSTERIOR channel of `posterior`."""
     out = np.empty_like(memory)
-    flat, known, believed, shape = out.reshape(-1), memory.reshape(-1), posterior.reshape(-1), template.reshape(-1)
+    flat, known, believed, shape = (
+        out.reshape(-1),
+        memory.reshape(-1),
+        posterior.reshape(-1),
+        template.reshape(-1),
+    )
     for i in range(len(flat) // 4):
         precision, r = F(1) / known[4 * i + VARIANCE], believed[4 * i + POSTERIOR]
         weight = r * precision * F(INDEPENDENCE)
@@ -57,25 +70,50 @@ def fit_weights(memory: np.ndarray, posterior: np.ndarray, template: np.ndarray,
 
 
 @kernel
-def learn(template: np.ndarray, memory: np.ndarray, seen: np.ndarray, beliefs: np.ndarray, contrast: float, rate: float, fade: float) -> None:
+def learn(
+    template: np.ndarray,
+    memory: np.ndarray,
+    seen: np.ndarray,
+    beliefs: np.ndarray,
+    contrast: float,
+    rate: float,
+    first: bool,
+) -> None:
     """Update both pictures from the image `seen` and from `beliefs`, which are registered with them.
 
     `beliefs` holds the whole object in its first channel, and POSTERIOR and FIGURE. Hidden pixels keep what
     they knew. Pixels off the object copy the image, so that its outline is an edge in the template too.
     """
-    own, known, image, believed = template.reshape(-1), memory.reshape(-1), seen.reshape(-1), beliefs.reshape(-1)
+    own, known, image, believed = (
+        template.reshape(-1),
+        memory.reshape(-1),
+        seen.reshape(-1),
+        beliefs.reshape(-1),
+    )
     floor, learning = F(NOISE**2 + (LEAST_ERROR * contrast) ** 2), F(rate > 0)
+    knowing = F(1) if first else F(KNOWING_RATE) * learning
     for i in range(len(own) // 4):
         r, sure = believed[4 * i + POSTERIOR], known[4 * i + KNOWN]
         trusted, off = r * r, (F(1) - believed[4 * i]) * (F(1) - r)
         off = off * off * learning
         share = min(trusted * max(F(rate), F(1) - sure) * learning + off, F(1))
-        luma, blue, red = image[4 * i] - own[4 * i], image[4 * i + 1] - own[4 * i + 1], image[4 * i + 2] - own[4 * i + 2]
+        luma, blue, red = (
+            image[4 * i] - own[4 * i],
+            image[4 * i + 1] - own[4 * i + 1],
+            image[4 * i + 2] - own[4 * i + 2],
+        )
         variance = known[4 * i + VARIANCE]
         error = min(luma * luma + F(CHROMA_WEIGHT) * (blue * blue + red * red), F(6) * variance)
         own[4 * i] += share * luma
         own[4 * i + 1] += share * blue
         own[4 * i + 2] += share * red
-        known[4 * i + VARIANCE] = variance + trusted * F(VARIANCE_RATE) * learning * (error + floor - variance)
-        known[4 * i + KNOWN] = min(sure + F(KNOWING_RATE) * trusted * learning, F(1)) * (F(1) - F(0.5) * off) + F(1e-6)
-        known[4 * i + POSTERIOR], known[4 * i + FIGURE] = r, F(0.5) + F(fade) * (believed[4 * i + FIGURE] - F(0.5))
+        known[4 * i + VARIANCE] = variance + trusted * F(VARIANCE_RATE) * learning * (
+            error + floor - variance
+        )
+        known[4 * i + KNOWN] = min(sure + knowing * trusted, F(1)) * (F(1) - F(FORGETTING_RATE) * off) + F(
+            1e-6
+        )
+        known[4 * i + POSTERIOR], known[4 * i + FIGURE] = (
+            r,
+            F(0.5) + F(FIGURE_FADE) * (believed[4 * i + FIGURE] - F(0.5)),
+        )

@@ -8,7 +8,7 @@ LUMA_BINS, CHROMA_BINS = 12, 12
 BINS = LUMA_BINS * CHROMA_BINS**2
 #: Chroma this far from grey is halfway to the last bin, so that dull colours get most of the bins.
 CHROMA_KNEE = 0.07
-RECENT_RATE, LASTING_RATE = 0.25, 0.015
+RECENT_RATE, LASTING_RATE = 0.25, 0.004
 #: The rows of a colour model: histograms, then the two ratios in -1..1 that the E-step reads.
 RECENT, RECENT_SURROUND, LASTING, LASTING_SURROUND, RECENT_RATIO, LASTING_RATIO = range(6)
 
@@ -32,7 +32,9 @@ def colour_bins(window: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def learn_colours(colours: np.ndarray, bins: np.ndarray, window: np.ndarray, posterior: np.ndarray, trust: float) -> None:
+def learn_colours(
+    colours: np.ndarray, bins: np.ndarray, window: np.ndarray, posterior: np.ndarray, trust: float
+) -> None:
     """Blend in this window's histograms. A `trust` of 1 is the usual rate; infinity replaces all."""
     counts, weights, inside = np.zeros((2, BINS), np.float32), posterior.reshape(-1), window.reshape(-1)
     for i in range(len(bins)):

@@ -37,7 +37,11 @@ class EStep:
             raise ValueError("the E-step's weights do not match its evidence")
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"terms": self.weights, "detail": np.array(self.detail), **(self.net.arrays() if self.net else {})}
+        return {
+            "terms": self.weights,
+            "detail": np.array(self.detail),
+            **(self.net.arrays() if self.net else {}),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "EStep":
@@ -48,8 +52,20 @@ class EStep:
 def context_net(wide: bool) -> Net:
     """A U-shaped net. The wide one sees further, for objects that have no category to say what they are."""
     if wide:
-        down = [Layer(0, 16, 2, 2), Layer(1, 32, 3, 2), Layer(2, 32, add=2), Layer(3, 48, 3, 2), Layer(4, 48, 3, 2)]
-        middle = [Layer(5, 48, add=5), Layer(4, 48, add=6), Layer(7, 32), Layer(3, 32, 1, add=8), Layer(9, 16)]
+        down = [
+            Layer(0, 16, 2, 2),
+            Layer(1, 32, 3, 2),
+            Layer(2, 32, add=2),
+            Layer(3, 48, 3, 2),
+            Layer(4, 48, 3, 2),
+        ]
+        middle = [
+            Layer(5, 48, add=5),
+            Layer(4, 48, add=6),
+            Layer(7, 32),
+            Layer(3, 32, 1, add=8),
+            Layer(9, 16),
+        ]
     else:
         down = [Layer(0, 16, 2, 2), Layer(1, 32, 3, 2), Layer(2, 32, 3, 2)]
         middle = [Layer(3, 32, add=3), Layer(2, 32, 1, add=4), Layer(5, 16)]
@@ -67,7 +83,10 @@ def log_odds(
     if len(outputs):
         for y in range(size):
             for x in range(size):
-                value = min(max(outputs[(y >> 1) + 1, (x >> 1) + 1, (y & 1) * 2 + (x & 1)], F(-MAX_LOGIT)), F(MAX_LOGIT))
+                value = min(
+                    max(outputs[(y >> 1) + 1, (x >> 1) + 1, (y & 1) * 2 + (x & 1)], F(-MAX_LOGIT)),
+                    F(MAX_LOGIT),
+                )
                 logits[y, x] = value
                 terms[np.uint32(labels[y, x]), CONTEXT] += value
     scores = np.empty(len(terms), np.float32)
@@ -79,7 +98,9 @@ def log_odds(
         scores[s] = total
     for y in range(size):
         for x in range(size):
-            value = min(max(scores[np.uint32(labels[y, x])] + F(detail) * logits[y, x], F(-MAX_LOGIT)), F(MAX_LOGIT))
+            value = min(
+                max(scores[np.uint32(labels[y, x])] + F(detail) * logits[y, x], F(-MAX_LOGIT)), F(MAX_LOGIT)
+            )
             logits[y, x] = value
     return logits
 
@@ -98,7 +119,14 @@ def steady(logits: np.ndarray, before: np.ndarray, terms: np.ndarray, labels: np
 
 
 @kernel
-def add_rival(odds: np.ndarray, rival: np.ndarray, to_rival: np.ndarray, labels: np.ndarray, terms: np.ndarray, detail: float) -> None:
+def add_rival(
+    odds: np.ndarray,
+    rival: np.ndarray,
+    to_rival: np.ndarray,
+    labels: np.ndarray,
+    terms: np.ndarray,
+    detail: float,
+) -> None:
     """Add a rival's odds on this window's segments to `odds`. `to_rival` maps pixels to the rival's."""
     size, last = len(odds), len(rival) - 1.001
     logits, means = np.empty((size, size), np.float32), np.zeros(len(terms), np.float32)
@@ -110,7 +138,9 @@ def add_rival(odds: np.ndarray, rival: np.ndarray, to_rival: np.ndarray, labels:
             if 0 <= u <= last and 0 <= v <= last:
                 i, j = int(v), int(u)
                 upper = rival[i, j] + (u - j) * (rival[i, j + 1] - rival[i, j])
-                value = upper + (v - i) * (rival[i + 1, j] + (u - j) * (rival[i + 1, j + 1] - rival[i + 1, j]) - upper)
+                value = upper + (v - i) * (
+                    rival[i + 1, j] + (u - j) * (rival[i + 1, j + 1] - rival[i + 1, j]) - upper
+                )
             logits[y, x] = value
             means[labels[y, x]] += value / terms[labels[y, x], SIZE]
     for y in range(size):
@@ -121,7 +151,12 @@ def add_rival(odds: np.ndarray, rival: np.ndarray, to_rival: np.ndarray, labels:
 
 @kernel
 def settle(
-    logits: np.ndarray, window: np.ndarray, outputs: np.ndarray, synthesis: np.ndarray, memory: np.ndarray, used: np.ndarray
+    logits: np.ndarray,
+    window: np.ndarray,
+    outputs: np.ndarray,
+    synthesis: np.ndarray,
+    memory: np.ndarray,
+    used: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, float, float, float, float]:
     """The posterior, the beliefs that `appearance.learn` takes, and four numbers.
 
@@ -131,7 +166,12 @@ def settle(
     size = len(logits)
     posterior, beliefs = np.empty((size, size), np.float32), np.empty((size, size, 4), np.float32)
     whole = np.empty(size * size, np.float32)
-    r, flat, image, believed = posterior.reshape(-1), logits.reshape(-1), window.reshape(-1), beliefs.reshape(-1)
+    r, flat, image, believed = (
+        posterior.reshape(-1),
+        logits.reshape(-1),
+        window.reshape(-1),
+        beliefs.reshape(-1),
+    )
     own, known, old = synthesis.reshape(-1), memory.reshape(-1), used.reshape(-1)
     for i in range(len(r)):
         r[i] = sigmoid(flat[i]) * image[4 * i + 3]
@@ -139,7 +179,9 @@ def settle(
     if len(outputs):
         for y in range(size):
             for x in range(size):
-                whole[y * size + x] = outputs[(y >> 1) + 1, (x >> 1) + 1, WHOLE_OUTPUTS + (y & 1) * 2 + (x & 1)]
+                whole[y * size + x] = outputs[
+                    (y >> 1) + 1, (x >> 1) + 1, WHOLE_OUTPUTS + (y & 1) * 2 + (x & 1)
+                ]
         for i in range(len(r)):
             whole[i] = sigmoid(whole[i])
     visible, area, change, claimed, expected = F(0), F(0), F(0), F(0), F(1e-3)

@@ -69,7 +69,12 @@ def gather(
     size = len(window)
     luma0, blue0, red0, contrast = F(levels[0]), F(levels[1]), F(levels[2]), F(levels[3])
     gain, knee, on = F(1) / (contrast + F(0.06)), F(0.4) * contrast + F(0.01), F(generative)
-    image, own, known, past = window.reshape(-1), synthesis.reshape(-1), memory.reshape(-1), before.reshape(-1)
+    image, own, known, past = (
+        window.reshape(-1),
+        synthesis.reshape(-1),
+        memory.reshape(-1),
+        before.reshape(-1),
+    )
     pixels = size * size
     planes = np.empty((17, pixels), np.float32)
     for i in range(pixels):
@@ -85,10 +90,15 @@ def gather(
     for i in range(pixels):
         shown = image[4 * i + 3] * on
         luma = image[4 * i] - own[4 * i]
-        chroma = F(CHROMA_WEIGHT) * ((image[4 * i + 1] - own[4 * i + 1]) ** 2 + (image[4 * i + 2] - own[4 * i + 2]) ** 2)
+        chroma = F(CHROMA_WEIGHT) * (
+            (image[4 * i + 1] - own[4 * i + 1]) ** 2 + (image[4 * i + 2] - own[4 * i + 2]) ** 2
+        )
         error, chroma = min((luma * luma + chroma) / known[4 * i + VARIANCE], F(MAX_ERROR)), np.sqrt(chroma)
         planes[7, i] = F(2) * error / (error + F(3)) * shown
-        planes[8, i], planes[9, i] = F(2) * luma / (abs(luma) + knee) * shown, F(2) * chroma / (chroma + F(0.05)) * shown
+        planes[8, i], planes[9, i] = (
+            F(2) * luma / (abs(luma) + knee) * shown,
+            F(2) * chroma / (chroma + F(0.05)) * shown,
+        )
         planes[15, i] = error
     for i in range(pixels):
         inside = image[4 * i + 3]

@@ -17,9 +17,8 @@ from ..results import Box
 from ..segments import oversegment, single_pixels
 from ..settings import Settings
 from ..window import apart, compose, half_sizes, invert, pixels_to_unit, sample_window
-from . import appearance, colours, estep, evidence, mstep
+from . import appearance, background, colours, estep, evidence, mstep
 from .appearance import FIGURE, KNOWN, POSTERIOR, SUPPORT
-from .background import background_motion
 
 #: The window stays put until the object has moved this far in it, so that a still picture gives the same pixels.
 DEAD_BAND = 0.05
@@ -27,8 +26,6 @@ DEAD_BAND = 0.05
 LANDMARK_PRECISION, FIGURE_WEIGHT = 4e4, 4.0
 #: In a warm start, the precision that ties shape to the last frame's, and texture to the own template.
 INERTIA, TEXTURE_INERTIA = 8.0, 10.0
-#: A figure that is carried over from an earlier frame fades toward "unknown" by this factor a frame.
-FIGURE_FADE = 0.85
 WARM_STEPS, COLD_STEPS = 2, 5
 _NO_OUTPUTS = np.zeros((0, 0, 0), np.float32)
 _NO_LANDMARKS = np.zeros((0, 2))
@@ -79,7 +76,11 @@ class Hypothesis:
 
     def copy(self) -> "Hypothesis":
         twin = copy.copy(self)
-        twin.template, twin.memory, twin.colours = self.template.copy(), self.memory.copy(), self.colours.copy()
+        twin.template, twin.memory, twin.colours = (
+            self.template.copy(),
+            self.memory.copy(),
+            self.colours.copy(),
+        )
         twin.fit = copy.deepcopy(self.fit)
         return twin
 
@@ -110,7 +111,9 @@ class Hypothesis:
     def observe(self, work: Workspace) -> None:
         """Ask the model's observer about the window."""
         assert self.model.observer
-        seen = observe(work.pass_of(self.model.observer, self.model.size), self.window, len(self.view.landmarks))
+        seen = observe(
+            work.pass_of(self.model.observer, self.model.size), self.window, len(self.view.landmarks)
+        )
         trust = float(sigmoid(np.float32(seen.presence))) ** 2
         self.cues = Cues(seen.offsets + self.view.landmarks.astype(float), trust, seen.figure, seen.presence)
 
@@ -118,20 +121,33 @@ class Hypothesis:
         """Prepare the sampled window for EM."""
         traits, window = self.model.traits, self.window
         self.segments = (
-            oversegment(window, traits.edges, traits.cell) if work.settings.segments else single_pixels(len(window))
+            oversegment(window, traits.edges, traits.cell)
+            if work.settings.segments
+            else single_pixels(len(window))
         )
         self.bins = colours.colour_bins(window)
         self.fit.placement = compose(invert(self.window_pose), self.pose)
-        self._images = mstep.pyramid(window if self.cues.figure is None or self.view.aspect else _with(window, self.cues.figure))
+        # Keypoints say more about the shape than a figure does, so only a model without them is fitted to one.
+        self._figure_weight = (
+            0.0 if self.cues.figure is None or self.view.aspect else FIGURE_WEIGHT * (self.cues.trust or 1)
+        )
+        self._images = mstep.pyramid(_with(window, self.cues.figure) if self._figure_weight else window)
         self._used: np.ndarray | None = None
         if self.last is None:
             self.before = _with(window, 0)
+            self.plate = self.before.copy()
         else:
             before, pose = self.last
             moved = compose(invert(pose), self.window_pose)
             if self.model.detector is None:
-                moved = background_motion(before, self._images, moved)
-            self.before = before if pose is self.window_pose and self.model.detector else warp(before, mesh_of(moved), 2)
+                moved = background.background_motion(before, self._images, moved)
+                self.plate = warp(self.plate, mesh_of(moved), 2)
+                self.cues = Cues(figure=background.figure_against(self.plate, window))
+            self.before = (
+                before
+                if pose is self.window_pose and self.model.detector
+                else warp(before, mesh_of(moved), 2)
+            )
 
     def expect(self, support: np.ndarray, belief: np.ndarray) -> None:
         """Start from the category alone: an object with this `support`, seen where `belief` says."""
@@ -153,11 +169,13 @@ class Hypothesis:
             believed = self.memory if first else warp(self.beliefs, self.mesh, view.side)
             if not work.settings.weighted_fit:
                 believed = np.repeat(self.template[..., SUPPORT:], 4, 2)
-            figure_weight = 0.0 if cues.figure is None or view.aspect else FIGURE_WEIGHT * (cues.trust or 1)
-            weights = appearance.fit_weights(self.memory, believed, self.template, figure_weight)
+            weights = appearance.fit_weights(self.memory, believed, self.template, self._figure_weight)
             if first:
                 inertia = INERTIA if warm and self.model.detector else 0.0
-                self._centre, self._precision = fit.shape * (inertia / (1 + inertia)), np.full(len(fit.shape), 1 + inertia)
+                self._centre, self._precision = (
+                    fit.shape * (inertia / (1 + inertia)),
+                    np.full(len(fit.shape), 1 + inertia),
+                )
                 self._precision[:POSE_MODES] = 1
             problem = mstep.Problem(
                 self.template,
@@ -179,17 +197,32 @@ class Hypothesis:
     def score(self, work: Workspace) -> None:
         """The E-step against the background alone: each pixel's log odds, by its segment (Eq. 11)."""
         view, fit, e_step, (labels, count) = self.view, self.fit, self.model.e_step, self.segments
-        self.textured = mstep.synthesise(self.template, view.texture_bases[0], fit.texture, self.levels[0], self.levels[3])
+        self.textured = mstep.synthesise(
+            self.template, view.texture_bases[0], fit.texture, self.levels[0], self.levels[3]
+        )
         back = inverse(self.mesh, view.side, invert(fit.placement))
-        self.synthesis, self.carried = warp(self.textured, back, view.side), warp(self.memory, back, view.side)
+        self.synthesis, self.carried = (
+            warp(self.textured, back, view.side),
+            warp(self.memory, back, view.side),
+        )
         if self.cues.figure is not None:
             self.carried[..., FIGURE] = self.cues.figure
         run = e_step.net and work.pass_of(e_step.net, view.size)
         self.channels = run.padded[0] if run else np.empty((view.size + 2, view.size + 2, 16), np.float32)
-        prior_cost = (fit.shape @ fit.shape + fit.texture @ fit.texture) / (2 * (len(fit.shape) + len(fit.texture)))
+        prior_cost = (fit.shape @ fit.shape + fit.texture @ fit.texture) / (
+            2 * (len(fit.shape) + len(fit.texture))
+        )
         pictures = self.window, self.synthesis, self.carried, self.before
         self.terms = evidence.gather(
-            *pictures, self.colours, self.bins, labels, count, self.levels, min(prior_cost, 3.0), work.settings.likelihoods, self.channels
+            *pictures,
+            self.colours,
+            self.bins,
+            labels,
+            count,
+            self.levels,
+            min(prior_cost, 3.0),
+            work.settings.likelihoods,
+            self.channels,
         )
         if run:
             run.forward()
@@ -203,7 +236,9 @@ class Hypothesis:
         odds = np.ones_like(self.logits)
         for rival in rivals:
             to_rival = compose(invert(rival.to_frame), self.to_frame)
-            estep.add_rival(odds, rival.logits, to_rival, self.segments.labels, self.terms, self.model.e_step.detail)
+            estep.add_rival(
+                odds, rival.logits, to_rival, self.segments.labels, self.terms, self.model.e_step.detail
+            )
         return np.maximum(self.logits - np.log(odds), -evidence.MAX_LOGIT)
 
     def settle(self, logits: np.ndarray) -> float:
@@ -238,13 +273,21 @@ class Hypothesis:
             self.fit.texture[:] = 0
         else:
             # With no category to hold it, the template moves into each frame's window, and so can take any shape.
-            self.template, self.memory, seen, beliefs = self.synthesis.copy(), self.carried, self.window, self.beliefs
+            self.template, self.memory, seen, beliefs = (
+                self.synthesis.copy(),
+                self.carried,
+                self.window,
+                self.beliefs,
+            )
             self.template[..., SUPPORT] = beliefs[..., 0]
+            background.learn_plate(self.plate, self.window, self.posterior)
             self.pose, self.fit = self.window_pose, mstep.Fit.at(view, np.eye(2, 3))
-        appearance.learn(self.template, self.memory, seen, beliefs, self.levels[3], rate, FIGURE_FADE)
+        appearance.learn(self.template, self.memory, seen, beliefs, self.levels[3], rate, first)
         if rate and self.visible > 4:
             self.levels = appearance.statistics(self.window, self.posterior)
-            colours.learn_colours(self.colours, self.bins, self.window, self.posterior, self.visible_fraction**2)
+            colours.learn_colours(
+                self.colours, self.bins, self.window, self.posterior, self.visible_fraction**2
+            )
         self.last = _with(self.window, self.logits), self.window_pose
 
     def choose_view(self, figure: np.ndarray, margin: float) -> bool:

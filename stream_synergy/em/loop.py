@@ -53,7 +53,13 @@ def from_proposal(model: Model, frame: Frame, proposal: Proposal, work: Workspac
     view, (x, y, width, height) = model.views[0], proposal.box
     if view.aspect:
         width, height = (width * height * view.aspect) ** 0.5, (width * height / view.aspect) ** 0.5
-    box = placed(x + proposal.box[2] / 2, y + proposal.box[3] / 2, width / 2, height / 2, proposal.angle if view.aspect else 0)
+    box = placed(
+        x + proposal.box[2] / 2,
+        y + proposal.box[3] / 2,
+        width / 2,
+        height / 2,
+        proposal.angle if view.aspect else 0,
+    )
     hypothesis = Hypothesis(model, compose(box, placed(0, 0, 1 / FILL, 1 / FILL)))
     if model.observer:
         centre(hypothesis, frame, work)
@@ -81,7 +87,9 @@ def centre(hypothesis: Hypothesis, frame: Frame, work: Workspace) -> None:
         hypothesis.observe(work)
         if hypothesis.cues.trust < 1e-5:
             break
-        hypothesis.pose = fit_pose(view.landmarks, apply(hypothesis.window_pose, hypothesis.cues.landmarks), view.aspect)
+        hypothesis.pose = fit_pose(
+            view.landmarks, apply(hypothesis.window_pose, hypothesis.cues.landmarks), view.aspect
+        )
         if apart(hypothesis.window_pose, hypothesis.pose) < SETTLED:
             break
 
@@ -107,7 +115,9 @@ def from_box(model: Model, frame: Frame, box: Box, work: Workspace) -> Hypothesi
     """The hypothesis that a box is filled by an object, most surely in its middle."""
     hypothesis = _around(model, frame, box, work)
     x, y, width, height = box
-    to_box = compose(invert(placed(x + width / 2, y + height / 2, width / 2, height / 2)), hypothesis.to_frame)
+    to_box = compose(
+        invert(placed(x + width / 2, y + height / 2, width / 2, height / 2)), hypothesis.to_frame
+    )
     inside = np.abs(apply(to_box, np.indices((model.size,) * 2).T + 0.5))
     support = ((inside.max(2) < 1) * (0.85 - 0.27 * (inside**2).sum(2))).astype(np.float32)
     hypothesis.expect(support, support)
@@ -125,5 +135,10 @@ def mask_in_window(mask: np.ndarray, hypothesis: Hypothesis) -> np.ndarray:
     """The share of each window pixel that a bool mask of the frame covers."""
     size = hypothesis.model.size
     fine = compose(placed(-0.5, -0.5, 1, 1), compose(hypothesis.to_frame, placed(0.25, 0.25, 0.5, 0.5)))
-    shares = cv2.warpAffine(mask.view(np.uint8) * np.uint8(255), fine, (2 * size,) * 2, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+    shares = cv2.warpAffine(
+        mask.view(np.uint8) * np.uint8(255),
+        fine,
+        (2 * size,) * 2,
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+    )
     return cv2.resize(shares, (size, size), interpolation=cv2.INTER_AREA) * np.float32(1 / 255)

@@ -68,7 +68,9 @@ class Fit:
         self.placement = _folded(self.placement, view.pose_modes, self.shape)
 
 
-def m_step(view: View, images: list[np.ndarray], problem: Problem, fit: Fit, steps: int, search: int = 0) -> None:
+def m_step(
+    view: View, images: list[np.ndarray], problem: Problem, fit: Fit, steps: int, search: int = 0
+) -> None:
     """Improve `fit`, coarse to fine. `images` is the picture at full, half and quarter size.
 
     Each level takes up to `steps` Gauss-Newton steps, after trying whole-pixel shifts up to `search`.
@@ -80,7 +82,9 @@ def m_step(view: View, images: list[np.ndarray], problem: Problem, fit: Fit, ste
     if search:
         _search(images[2], *quarter, *state, search)
     for level, pictures in ((2, quarter), (1, half)):
-        fit.cost = _descend(images[level], *pictures, *rest, view.texture_bases[level], *state, fit.texture, steps)
+        fit.cost = _descend(
+            images[level], *pictures, *rest, view.texture_bases[level], *state, fit.texture, steps
+        )
 
 
 def pyramid(picture: np.ndarray) -> list[np.ndarray]:
@@ -89,7 +93,9 @@ def pyramid(picture: np.ndarray) -> list[np.ndarray]:
 
 
 @kernel
-def synthesise(template: np.ndarray, modes: np.ndarray, texture: np.ndarray, brightness: float, contrast: float) -> np.ndarray:
+def synthesise(
+    template: np.ndarray, modes: np.ndarray, texture: np.ndarray, brightness: float, contrast: float
+) -> np.ndarray:
     """T of Eq. 7: a copy of the template with its texture parameters applied."""
     out = template.copy()
     flat, change = out.reshape(-1), np.zeros(modes.shape[1], np.float32)
@@ -124,7 +130,9 @@ def _folded(placement: np.ndarray, pose_modes: np.ndarray, shape: np.ndarray) ->
     for k in range(POSE_MODES):
         for i in range(2):
             for j in range(3):
-                out[i, j] += shape[k] * (placement[i, 0] * pose_modes[k, 0, j] + placement[i, 1] * pose_modes[k, 1, j])
+                out[i, j] += shape[k] * (
+                    placement[i, 0] * pose_modes[k, 0, j] + placement[i, 1] * pose_modes[k, 1, j]
+                )
         shape[k] = 0
     return out
 
@@ -197,8 +205,12 @@ def _descend(
     size, count, nodes = len(image), len(shape), side * side
     where = _points(points, basis, shape, placement)
     seen = warp(image, where, side)
-    weights = _without_outliers(seen, synthesise(template, texture_modes, texture, brightness, contrast), weights)
-    modes, weighted, gram = _texture_system(template, weights, texture_modes, brightness, contrast, texture_precision)
+    weights = _without_outliers(
+        seen, synthesise(template, texture_modes, texture, brightness, contrast), weights
+    )
+    modes, weighted, gram = _texture_system(
+        template, weights, texture_modes, brightness, contrast, texture_precision
+    )
     hessian, step, trial_texture = np.zeros((count, count)), np.zeros(count), texture.copy()
     residual, best = np.empty((size, size, 4), np.float32), 1e30
     for round_ in range(steps + 1):
@@ -222,8 +234,12 @@ def _descend(
             for i in range(len(landmarks)):
                 dx, dy = where[nodes + i, 0] - landmarks[i, 0], where[nodes + i, 1] - landmarks[i, 1]
                 for axis in range(2):
-                    terms[nodes + i, axis] = landmark_precision * (placement[0, axis] * dx + placement[1, axis] * dy)
-                    terms[nodes + i, 2 + axis] = landmark_precision * (placement[0, axis] ** 2 + placement[1, axis] ** 2)
+                    terms[nodes + i, axis] = landmark_precision * (
+                        placement[0, axis] * dx + placement[1, axis] * dy
+                    )
+                    terms[nodes + i, 2 + axis] = landmark_precision * (
+                        placement[0, axis] ** 2 + placement[1, axis] ** 2
+                    )
             if round_ == 0:
                 hessian = _shape_system(terms, basis, precision)
             pull = np.zeros(count, np.float32)
@@ -258,7 +274,12 @@ def _without_outliers(seen: np.ndarray, synthesis: np.ndarray, weights: np.ndarr
 
 @kernel
 def _texture_system(
-    template: np.ndarray, weights: np.ndarray, basis: np.ndarray, brightness: float, contrast: float, precision: float
+    template: np.ndarray,
+    weights: np.ndarray,
+    basis: np.ndarray,
+    brightness: float,
+    contrast: float,
+    precision: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The texture modes, the same times the weights, and the factored normal equations."""
     count, pixels = len(basis) + 1, basis.shape[1]
@@ -320,7 +341,9 @@ def _explain(
 
 
 @kernel
-def _node_terms(seen: np.ndarray, residual: np.ndarray, weights: np.ndarray, side: int, points: int) -> np.ndarray:
+def _node_terms(
+    seen: np.ndarray, residual: np.ndarray, weights: np.ndarray, side: int, points: int
+) -> np.ndarray:
     """For each node, the data term's gradient (x, y) and curvature (xx, yy, xy) as that node moves.
 
     The image's gradient is averaged with the synthesis's, which converges in fewer steps. Each pixel's
@@ -372,7 +395,12 @@ def _shape_system(terms: np.ndarray, basis: np.ndarray, precision: np.ndarray) -
         columns[k], starts[k] = k, k * count
     for k in range(0, count, TILE):
         for lane in range(0, k + TILE, LANES):
-            multiply_add((product, starts, k, lane), (basis, columns, k, 0, 0, count), (weighted, lane, 0, count), (1, rows))
+            multiply_add(
+                (product, starts, k, lane),
+                (basis, columns, k, 0, 0, count),
+                (weighted, lane, 0, count),
+                (1, rows),
+            )
     hessian = np.empty((count, count))
     for k in range(count):
         for j in range(count):

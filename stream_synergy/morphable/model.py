@@ -88,7 +88,10 @@ class View:
         light = np.array([np.ones_like(x), x, y]) * np.reshape(LIGHT_SPREADS, (3, 1, 1))
         modes = np.concatenate([light, self.texture_modes]).astype(np.float32)
         sizes = [(self.size >> level,) * 2 for level in range(3)]
-        return [np.array([cv2.resize(m, size, interpolation=cv2.INTER_AREA).ravel() for m in modes]) for size in sizes]
+        return [
+            np.array([cv2.resize(m, size, interpolation=cv2.INTER_AREA).ravel() for m in modes])
+            for size in sizes
+        ]
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: np.asarray(getattr(self, field.name), np.float32) for field in fields(self)}
@@ -110,4 +113,6 @@ def smooth_modes(side: int, waves: int, spread: float) -> np.ndarray:
 def blank_view(size: int, shape_modes: np.ndarray, variance: float = 0.25) -> View:
     """A view that knows no texture and no shape, for an object that brings its own."""
     zeros = np.zeros((size, size), np.float32)
-    return View(np.zeros((0, 2), np.float32), shape_modes, zeros, zeros[None][:0], zeros + variance, zeros, 0.0)
+    return View(
+        np.zeros((0, 2), np.float32), shape_modes, zeros, zeros[None][:0], zeros + variance, zeros, 0.0
+    )

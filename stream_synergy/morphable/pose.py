@@ -31,5 +31,7 @@ def fit_pose(template: np.ndarray, points: np.ndarray, aspect: float) -> np.ndar
 def framing(box: Box) -> np.ndarray:
     """The window for an object of no category: its box with room to move, and not too thin."""
     x, y, width, height = box
-    half_width, half_height = (max(a, b / MAX_ASPECT, LEAST_SIDE) / 2 / PROMPT_FILL for a, b in ((width, height), (height, width)))
+    half_width, half_height = (
+        max(a, b / MAX_ASPECT, LEAST_SIDE) / 2 / PROMPT_FILL for a, b in ((width, height), (height, width))
+    )
     return placed(x + width / 2, y + height / 2, half_width, half_height)

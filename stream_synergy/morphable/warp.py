@@ -74,9 +74,15 @@ def inverse(mesh: np.ndarray, side: int, rough: np.ndarray) -> np.ndarray:
     step = 2 / (side - 1)
     for node in range(side * side):
         x, y = node % side * step - 1, node // side * step - 1
-        u, v = rough[0, 0] * x + rough[0, 1] * y + rough[0, 2], rough[1, 0] * x + rough[1, 1] * y + rough[1, 2]
+        u, v = (
+            rough[0, 0] * x + rough[0, 1] * y + rough[0, 2],
+            rough[1, 0] * x + rough[1, 1] * y + rough[1, 2],
+        )
         for _ in range(INVERSION_ROUNDS):
-            column, row = min(max(int((u + 1) / step), 0), side - 2), min(max(int((v + 1) / step), 0), side - 2)
+            column, row = (
+                min(max(int((u + 1) / step), 0), side - 2),
+                min(max(int((v + 1) / step), 0), side - 2),
+            )
             a, b, at = (u + 1) / step - column, (v + 1) / step - row, np.uint64(row * side + column)
             dx, dy = x, y
             for corner in range(4):

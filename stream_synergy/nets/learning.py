@@ -53,7 +53,9 @@ class Learner:
         self._squares += (1 - SQUARES_MOMENTUM) * (self.gradient**2 - self._squares)
         ahead = MOMENTUM * self._momentum + (1 - MOMENTUM) * self.gradient
         update = ahead / (np.sqrt(self._squares / (1 - SQUARES_MOMENTUM**self._done)) + 1e-9)
-        for layer, change, direction in zip(net.layers, net.matrices(update), net.matrices(ahead), strict=True):
+        for layer, change, direction in zip(
+            net.layers, net.matrices(update), net.matrices(ahead), strict=True
+        ):
             if layer.relu:
                 change[:-1] = _orthogonalised(direction[:-1]) * (0.2 * np.sqrt(max(direction.shape)))
         net.weights -= F(rate) * (update + WEIGHT_DECAY * net.weights)

@@ -93,7 +93,9 @@ class Pass:
     def of(cls, net: Net, height: int, width: int) -> "Pass":
         if height % max(net.strides) or width % max(net.strides):
             raise ValueError("the input's size does not suit the net")
-        shapes = [(height // s + 2, width // s + 2, c) for s, c in zip(net.strides, net.channels, strict=True)]
+        shapes = [
+            (height // s + 2, width // s + 2, c) for s, c in zip(net.strides, net.channels, strict=True)
+        ]
         sizes = [h * w * c for h, w, c in shapes]
         starts = np.cumsum([0, *(size + -size % CHANNEL_STEP for size in sizes)]).tolist()
         plan, places = [], []
@@ -110,7 +112,16 @@ class Pass:
             # The last tile is filled up with pixels that go to spare memory.
             spare = np.tile([[starts[layer.source]], [starts[-1]], [0]], -len(y) % TILE)
             places.append(np.hstack([rows, spare]))
-            geometry = (first, h - 2, w - 2, channels, layer.kernel, layer.stride, inputs, source_width * inputs)
+            geometry = (
+                first,
+                h - 2,
+                w - 2,
+                channels,
+                layer.kernel,
+                layer.stride,
+                inputs,
+                source_width * inputs,
+            )
             plan.append((*geometry, net.starts[index - 1], layer.relu, layer.add, layer.source))
             first += places[-1].shape[1]
         memory = _aligned_zeros(starts[-1] + max(net.channels))

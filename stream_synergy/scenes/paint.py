@@ -31,7 +31,9 @@ def spread(rng: np.random.Generator, low: float, high: float) -> float:
 def warped(image: np.ndarray, to_image: np.ndarray, size: tuple[int, int], border: int) -> np.ndarray:
     """A picture of (width, height) `size`, whose pixels `to_image` maps into `image`."""
     indices = compose(_TO_INDEX, compose(to_image, _FROM_INDEX))
-    return cv2.warpAffine(image, indices, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border)
+    return cv2.warpAffine(
+        image, indices, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
+    )
 
 
 def backdrop(photos: Sequence[np.ndarray], size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
@@ -114,7 +116,9 @@ class Camera:
 
 
 @kernel
-def _expose(scene: np.ndarray, curve: np.ndarray, tint: np.ndarray, gains: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def _expose(
+    scene: np.ndarray, curve: np.ndarray, tint: np.ndarray, gains: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
     out = np.empty_like(scene)
     for y in range(scene.shape[0]):
         for x in range(scene.shape[1]):

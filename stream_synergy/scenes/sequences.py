@@ -84,18 +84,28 @@ def film(
         visible, whole = ({id: np.zeros(size[::-1], np.uint8) for id in ids} for _ in range(2))
         for part in parts:
             pose = part.poses[frame]
-            corners = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) * [*part.sprite.photo.shape[1::-1], 1]
+            corners = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) * [
+                *part.sprite.photo.shape[1::-1],
+                1,
+            ]
             corners = corners @ compose(pose, invert(part.sprite.pose)).T
-            (left, top), (right, bottom) = (np.clip(end, 0, size).astype(int) for end in (corners.min(0) - 1, corners.max(0) + 2))
+            (left, top), (right, bottom) = (
+                np.clip(end, 0, size).astype(int) for end in (corners.min(0) - 1, corners.max(0) + 2)
+            )
             if left >= right or top >= bottom:
                 continue
             area = np.s_[top:bottom, left:right]
             piece = canvas[area].copy()
-            maps = cv2.split(paste(piece, part.at(frame), compose(placed(-left, -top, 1, 1), pose), part.cover, part.tint))
+            maps = cv2.split(
+                paste(piece, part.at(frame), compose(placed(-left, -top, 1, 1), pose), part.cover, part.tint)
+            )
             canvas[area] = piece
             for id, share in visible.items():
                 if id == part.id:
-                    share[area], whole[id][area] = np.maximum(share[area], maps[VISIBLE]), np.maximum(whole[id][area], maps[WHOLE])
+                    share[area], whole[id][area] = (
+                        np.maximum(share[area], maps[VISIBLE]),
+                        np.maximum(whole[id][area], maps[WHOLE]),
+                    )
                 else:
                     share[area] = cv2.multiply(share[area], ~maps[part.cover], scale=1 / 255)
         yield Shot(camera.shoot(canvas, light, rng), visible, whole)

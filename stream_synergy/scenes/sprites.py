@@ -52,11 +52,15 @@ def cut_out(
     whole = mask.copy()
     if points is not None:
         cv2.fillConvexPoly(whole, cv2.convexHull(np.int32((points - [left, top] - 0.5) * 16)), 255, shift=4)
-    photo, mask, whole = (cv2.resize(a, (width, height), interpolation=cv2.INTER_AREA) for a in (photo, mask, whole))
+    photo, mask, whole = (
+        cv2.resize(a, (width, height), interpolation=cv2.INTER_AREA) for a in (photo, mask, whole)
+    )
     pose = compose(moved, pose)
     margin = 0.4 * np.sqrt(abs(np.linalg.det(pose[:, :2])))
     near = np.clip(2 - cv2.distanceTransform(np.uint8(whole < 128), cv2.DIST_L2, 3) * 2 / margin, 0, 1)
-    inside = np.clip(cv2.distanceTransform(np.pad(np.ones_like(whole), 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / 3, 0, 1)
+    inside = np.clip(
+        cv2.distanceTransform(np.pad(np.ones_like(whole), 1), cv2.DIST_L2, 3)[1:-1, 1:-1] / 3, 0, 1
+    )
     context = np.maximum(np.uint8(255 * near * inside), whole)
     points = apply(pose, np.array([[-1.0, -1], [1, 1]])) if points is None else apply(moved, points)
     return Sprite(photo, cv2.merge([mask, whole, whole, context]), pose, points, visible_only)
@@ -64,7 +68,9 @@ def cut_out(
 
 def shrunk(sprite: Sprite) -> Sprite:
     """The sprite at about 0.6 of its resolution, which can be pasted small without aliasing."""
-    photo, maps = (cv2.resize(a, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA) for a in (sprite.photo, sprite.maps))
+    photo, maps = (
+        cv2.resize(a, None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA) for a in (sprite.photo, sprite.maps)
+    )
     return Sprite(photo, maps, 0.6 * sprite.pose, 0.6 * sprite.points, sprite.visible_only)
 
 
@@ -84,7 +90,9 @@ def texture(photos: Sequence[np.ndarray], rng: np.random.Generator, size: int = 
     photo = photos[rng.integers(len(photos))]
     side = max(int(min(photo.shape[:2]) * rng.uniform(0.15, 0.8)), 1)
     top, left = (rng.integers(length - side + 1) for length in photo.shape[:2])
-    square = cv2.resize(photo[top : top + side, left : left + side], (size, size), interpolation=cv2.INTER_AREA)
+    square = cv2.resize(
+        photo[top : top + side, left : left + side], (size, size), interpolation=cv2.INTER_AREA
+    )
     square = np.rot90(square, rng.integers(4)).astype(np.float32)
     if rng.random() < 0.5:
         colour = rng.uniform(15, 240) + rng.normal(0, rng.choice([6, 20, 50]), 3)
@@ -93,7 +101,9 @@ def texture(photos: Sequence[np.ndarray], rng: np.random.Generator, size: int = 
 
 
 def _noise(rng: np.random.Generator, rows: int, columns: int) -> np.ndarray:
-    return cv2.resize(rng.normal(size=(rows, columns)), (SHAPE_SIZE, SHAPE_SIZE), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(
+        rng.normal(size=(rows, columns)), (SHAPE_SIZE, SHAPE_SIZE), interpolation=cv2.INTER_CUBIC
+    )
 
 
 def _shape(photo: np.ndarray, mask: np.ndarray) -> Sprite:
@@ -109,7 +119,9 @@ def blob(photo: np.ndarray, rng: np.random.Generator) -> Sprite:
     radii = np.exp(waves * rng.uniform(0, 1))
     ring = np.column_stack([np.cos(angles), np.sin(angles)]) * np.reshape(radii, (-1, 1))
     ring = (ring / np.abs(ring).max(0) * 0.47 + 0.5) * SHAPE_SIZE
-    mask = cv2.fillPoly(np.zeros((SHAPE_SIZE, SHAPE_SIZE), np.uint8), [np.int32(ring * 16)], 255, cv2.LINE_AA, 4)
+    mask = cv2.fillPoly(
+        np.zeros((SHAPE_SIZE, SHAPE_SIZE), np.uint8), [np.int32(ring * 16)], 255, cv2.LINE_AA, 4
+    )
     return _shape(photo, mask)
 
 
@@ -123,7 +135,10 @@ def fingers(rng: np.random.Generator) -> Sprite:
         rod = cv2.line(np.zeros_like(mask), np.int32(start), np.int32(end), 255, int(width), cv2.LINE_AA)
         depth = np.minimum(cv2.distanceTransform(rod, cv2.DIST_L2, 3) / 4, 1)
         lit = 128 * (1 - rng.uniform(0.1, 0.5) * (1 - depth))
-        shade, mask = np.where((rod > 0) & ((mask == 0) | (np.indices(mask.shape)[0] < 56)), lit, shade), mask | rod
+        shade, mask = (
+            np.where((rod > 0) & ((mask == 0) | (np.indices(mask.shape)[0] < 56)), lit, shade),
+            mask | rod,
+        )
     return _shape(np.dstack([shade + 12 * _noise(rng, 4, 4) + 3 * _noise(rng, 30, 20)] * 3), mask)
 
 
@@ -152,7 +167,11 @@ class Props:
 
     @classmethod
     def made_from(
-        cls, photos: Sequence[np.ndarray], rng: np.random.Generator, count: int, occluders: Sequence[Sprite] = ()
+        cls,
+        photos: Sequence[np.ndarray],
+        rng: np.random.Generator,
+        count: int,
+        occluders: Sequence[Sprite] = (),
     ) -> "Props":
         """About `count` invented shapes of each kind, besides `occluders`, which count as lookalikes."""
         found = [sprite for sprite in map(from_plain_background, photos[:count]) if sprite]

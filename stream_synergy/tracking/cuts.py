@@ -20,7 +20,9 @@ class CutFinder:
 
     def is_cut(self, frame: Frame) -> bool:
         rows, columns = THUMBNAIL
-        thumbnail = sample_window(frame, placed(0, 0, frame.width / columns, frame.height / rows), rows, columns)
+        thumbnail = sample_window(
+            frame, placed(0, 0, frame.width / columns, frame.height / rows), rows, columns
+        )
         last, self._last = self._last, thumbnail
         if last is None:
             return False

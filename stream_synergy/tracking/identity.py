@@ -52,9 +52,15 @@ def search(old: Hypothesis, frame: Frame) -> Hypothesis | None:
     template = cv2.resize(old.template, size, interpolation=cv2.INTER_AREA)
     # The object may have come only partly back into the frame.
     to_frame = placed(-half_width / 2, -half_height / 2, zoom, zoom)
-    rows, columns = (max(round(n / zoom + side / 2), side) for n, side in zip((frame.height, frame.width), size[::-1], strict=True))
+    rows, columns = (
+        max(round(n / zoom + side / 2), side)
+        for n, side in zip((frame.height, frame.width), size[::-1], strict=True)
+    )
     gains = np.sqrt(np.float32([1, CHROMA_WEIGHT, CHROMA_WEIGHT]))
-    picture, pattern = sample_window(frame, to_frame, rows, columns)[..., :3] * gains, template[..., :3] * gains
+    picture, pattern = (
+        sample_window(frame, to_frame, rows, columns)[..., :3] * gains,
+        template[..., :3] * gains,
+    )
     inside = template[..., SUPPORT] > 0.6
     if inside.sum() < 6:
         return None

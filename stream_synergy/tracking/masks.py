@@ -27,7 +27,9 @@ class Patch(NamedTuple):
     y: int
 
 
-def trace(logits: np.ndarray, window: np.ndarray, to_frame: np.ndarray, frame: Frame, coarsest: float) -> Patch | None:
+def trace(
+    logits: np.ndarray, window: np.ndarray, to_frame: np.ndarray, frame: Frame, coarsest: float
+) -> Patch | None:
     """Where the log odds are positive, refined on the frame if a window pixel spans over `coarsest` of its."""
     logits = cv2.GaussianBlur(logits, (3, 3), 0.55)
     (a, b, _), (c, d, _) = to_frame.tolist()
@@ -77,7 +79,9 @@ def _outline_cells(logits: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _pull(fine: np.ndarray, logits: np.ndarray, window: np.ndarray, cells: np.ndarray, tiles: np.ndarray) -> None:
+def _pull(
+    fine: np.ndarray, logits: np.ndarray, window: np.ndarray, cells: np.ndarray, tiles: np.ndarray
+) -> None:
     """Move each fine pixel of `cells` toward the side, inside or outside, whose nearby colour it has."""
     size, sides = len(logits), np.empty((2, 4), np.float32)
     for i in range(len(cells)):
@@ -100,7 +104,9 @@ def _pull(fine: np.ndarray, logits: np.ndarray, window: np.ndarray, cells: np.nd
                 along = F(0)
                 for c in range(3):
                     along += (tiles[i, v, u, c] - sides[0, c]) * sides[1, c]
-                fine[y * FINER + v, x * FINER + u] += F(COLOUR_PULL) * min(max(F(2) * along / gap, F(-1)), F(1))
+                fine[y * FINER + v, x * FINER + u] += F(COLOUR_PULL) * min(
+                    max(F(2) * along / gap, F(-1)), F(1)
+                )
 
 
 @kernel
@@ -124,11 +130,17 @@ def _crossings(logits: np.ndarray, m: np.ndarray, height: int, width: int) -> np
                 first, second = padded[row, column], padded[row + (side & 1), column + 1 - (side & 1)]
                 if (first > 0) != (second > 0):
                     share = round(first / (first - second) * 1024) / 1024
-                    ends[known, 0], ends[known, 1] = column - 0.5 + share * (1 - (side & 1)), row - 0.5 + share * (side & 1)
+                    ends[known, 0], ends[known, 1] = (
+                        column - 0.5 + share * (1 - (side & 1)),
+                        row - 0.5 + share * (side & 1),
+                    )
                     known += 1
             for end in range(known):
                 u, v = ends[end, 0], ends[end, 1]
-                ends[end, 0], ends[end, 1] = m[0, 0] * u + m[0, 1] * v + m[0, 2], m[1, 0] * u + m[1, 1] * v + m[1, 2]
+                ends[end, 0], ends[end, 1] = (
+                    m[0, 0] * u + m[0, 1] * v + m[0, 2],
+                    m[1, 0] * u + m[1, 1] * v + m[1, 2],
+                )
             for end in range(0, known, 2):
                 x0, y0, x1, y1 = ends[end, 0], ends[end, 1], ends[end + 1, 0], ends[end + 1, 1]
                 top, bottom = max(math.ceil(min(y0, y1) - 0.5), 0), min(math.ceil(max(y0, y1) - 0.5), height)
@@ -164,7 +176,12 @@ def _fill(logits: np.ndarray, to_frame: np.ndarray, height: int, width: int) -> 
     for row in range(height):
         for at in range(starts[row], ends[row] - 1, 2):
             if columns[at] < columns[at + 1]:
-                left, right, top, bottom = min(left, columns[at]), max(right, columns[at + 1]), min(top, row), row + 1
+                left, right, top, bottom = (
+                    min(left, columns[at]),
+                    max(right, columns[at + 1]),
+                    min(top, row),
+                    row + 1,
+                )
     pixels = np.zeros((max(bottom - top, 0), max(right - left, 0)), np.bool_)
     for row in range(top, bottom):
         for at in range(starts[row], ends[row] - 1, 2):

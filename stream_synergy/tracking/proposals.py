@@ -9,7 +9,9 @@ from ..settings import Settings
 LEAST_TRACKED = 0.1
 
 
-def propose(model: Model, frame: Frame, settings: Settings, min_score: float = LEAST_TRACKED) -> list[Proposal]:
+def propose(
+    model: Model, frame: Frame, settings: Settings, min_score: float = LEAST_TRACKED
+) -> list[Proposal]:
     assert model.detector
     smallest = max(settings.min_size, settings.min_size_fraction * frame.height)
     return model.detector.detect(frame, smallest, min_score, settings.max_objects + 8)

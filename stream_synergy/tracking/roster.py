@@ -50,7 +50,9 @@ class Roster:
 
     def remove(self, id: int) -> Track | None:
         found = [track for track in self.live + self.lost if track.id == id]
-        self.live, self.lost = ([track for track in tracks if track.id != id] for tracks in (self.live, self.lost))
+        self.live, self.lost = (
+            [track for track in tracks if track.id != id] for tracks in (self.live, self.lost)
+        )
         return found[0] if found else None
 
     def review(self, now: float) -> bool:
@@ -67,7 +69,11 @@ class Roster:
                     self._confirm(track)
                 elif track.age > PROBATION and track.hypothesis.model.observer:
                     self.lose(track)
-            elif track.age % KEEPSAKE_EVERY == 0 and track.in_view and track.hypothesis.visible_fraction > KEEPSAKE_VISIBLE:
+            elif (
+                track.age % KEEPSAKE_EVERY == 0
+                and track.in_view
+                and track.hypothesis.visible_fraction > KEEPSAKE_VISIBLE
+            ):
                 track.keepsake = track.hypothesis.copy()
         remember = self.work.settings.remember_seconds
         self.lost = [track for track in self.lost[-MAX_LOST:] if now - track.seen_at <= remember]
@@ -78,7 +84,11 @@ class Roster:
         mine = track.hypothesis
         if track.prompted or not track.crowded:
             return False
-        better = [t.box for t in self.live if t.hypothesis.model is mine.model and t.hypothesis.support > mine.support]
+        better = [
+            t.box
+            for t in self.live
+            if t.hypothesis.model is mine.model and t.hypothesis.support > mine.support
+        ]
         return _overlaps(track.box, better, 0.7)
 
     def lose(self, track: Track) -> None:
@@ -89,11 +99,17 @@ class Roster:
 
     def _confirm(self, track: Track) -> None:
         hypothesis = track.hypothesis
-        known = [(identity.sameness(old.keepsake, hypothesis, old.hypothesis.pose), old) for old in self.lost if old.hypothesis.model is hypothesis.model]
+        known = [
+            (identity.sameness(old.keepsake, hypothesis, old.hypothesis.pose), old)
+            for old in self.lost
+            if old.hypothesis.model is hypothesis.model
+        ]
         sameness, old = max(known, key=lambda pair: pair[0], default=(0.0, track))
         if sameness > 0:
             self.lost.remove(old)
-        track.id, track.keepsake = (old.id, old.keepsake) if sameness > 0 else (self.new_id(), hypothesis.copy())
+        track.id, track.keepsake = (
+            (old.id, old.keepsake) if sameness > 0 else (self.new_id(), hypothesis.copy())
+        )
         track.state = State.ACTIVE
         self.arrivals.append(track)
 
@@ -103,9 +119,13 @@ class Roster:
             sure = [proposal.box for proposal in proposals if proposal.score >= self.work.settings.min_score]
             for track in self.live:
                 if track.hypothesis.model is model:
-                    track.stake(DETECTION_STAKE if _overlaps(track.box, sure, SAME_PROPOSAL) else -DETECTION_STAKE)
+                    track.stake(
+                        DETECTION_STAKE if _overlaps(track.box, sure, SAME_PROPOSAL) else -DETECTION_STAKE
+                    )
         mine = [track for track in self.live if track.hypothesis.model is model]
-        shared = overlap(np.array([proposal.box for proposal in proposals]), np.array([track.box for track in mine]))
+        shared = overlap(
+            np.array([proposal.box for proposal in proposals]), np.array([track.box for track in mine])
+        )
         for track, overlaps in zip(mine, shared.T, strict=True):
             if overlaps.max(initial=0) > SAME_PROPOSAL:
                 track.detector_score = proposals[overlaps.argmax()].score
@@ -144,12 +164,16 @@ class Roster:
             if track.prompted:
                 if track.age % PROBE_EVERY == 1:
                     self._search(track, frame)
-            elif track.age < PROBE_FRAMES and track.age % PROBE_EVERY == 0 and track.hypothesis.model.observer:
+            elif (
+                track.age < PROBE_FRAMES and track.age % PROBE_EVERY == 0 and track.hypothesis.model.observer
+            ):
                 self._start(track.hypothesis.model, Proposal(track.box, 0.5), frame, now)
 
     def _search(self, track: Track, frame: Frame) -> None:
         found = identity.search(track.keepsake, frame)
-        if found and not _overlaps(found.box, [other.box for other in self.live if other.prompted], SAME_OBJECT):
+        if found and not _overlaps(
+            found.box, [other.box for other in self.live if other.prompted], SAME_OBJECT
+        ):
             lost, track.hypothesis, track.velocity = track.hypothesis, found, (0.0, 0.0)
             follow([track], frame, 1.0, self.work)
             if found.support < 0.5:

@@ -37,7 +37,9 @@ def explain_image(frame: Frame, models: Sequence[Model], settings: Settings) -> 
     return [steps for _, steps in _segment(frame, models, Workspace(settings), settings.min_score, True)]
 
 
-def hypotheses(frame: Frame, model: Model, work: Workspace, min_score: float, explained: bool = False) -> list[tuple[Track, list[Explanation]]]:
+def hypotheses(
+    frame: Frame, model: Model, work: Workspace, min_score: float, explained: bool = False
+) -> list[tuple[Track, list[Explanation]]]:
     """The distinct hypotheses of one model, by falling score, each with its iterations if `explained`."""
     tested = []
     least = max(PROPOSAL_SHARE * min_score, LEAST_PROPOSAL)
@@ -47,13 +49,19 @@ def hypotheses(frame: Frame, model: Model, work: Workspace, min_score: float, ex
         hypothesis = from_proposal(model, frame, proposal, work)
         steps: list[Explanation] = []
         prepare(hypothesis, work)
-        run_em([hypothesis], work, (lambda h, steps=steps: steps.append(explain(h, 0))) if explained else None)  # type: ignore[misc]
+        run_em(
+            [hypothesis], work, (lambda h, steps=steps: steps.append(explain(h, 0))) if explained else None
+        )  # type: ignore[misc]
         tested.append((Track(hypothesis, model.label, proposal.score), steps))
     boxes = np.array([track.box for track, _ in tested]).reshape(-1, 4)
     kept = suppress(boxes, np.array([track.score for track, _ in tested]), len(tested))
     shared, areas = overlap(boxes, boxes), boxes[:, 2] * boxes[:, 3]
     inside = shared / (1 + shared) * (areas + areas[:, None]) / areas[:, None]
-    return [tested[i] for rank, i in enumerate(kept) if not any(inside[i, j] > PART and tested[j][0].score > SURE for j in kept[:rank])]
+    return [
+        tested[i]
+        for rank, i in enumerate(kept)
+        if not any(inside[i, j] > PART and tested[j][0].score > SURE for j in kept[:rank])
+    ]
 
 
 def _segment(
@@ -68,7 +76,9 @@ def _segment(
         hypothesis = track.hypothesis
         # A weak hypothesis has no pixel that is more likely than not, so its mask is its likeliest pixels.
         logits = hypothesis.logits - min(float(np.quantile(hypothesis.logits, 0.8)), 0) * (not track.in_view)
-        patch = without(trace(logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.outline_pixels), taken)
+        patch = without(
+            trace(logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.outline_pixels), taken
+        )
         if patch:
             track.id = len(results) + 1
             results.append((track.report(patch, frame), steps))

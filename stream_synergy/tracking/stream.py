@@ -20,7 +20,9 @@ HELD_PIXELS, AHEAD_PIXELS = 32_000_000, 8_000_000
 MAX_AHEAD = 12
 
 
-def track_frames(frames: Iterable[Frame], tracker: Tracker, prompts: Sequence[Prompt] = ()) -> Iterator[FrameResult]:
+def track_frames(
+    frames: Iterable[Frame], tracker: Tracker, prompts: Sequence[Prompt] = ()
+) -> Iterator[FrameResult]:
     """One result a frame, in order. The results do not depend on the threads' timing."""
     waiting = deque(sorted(prompts, key=lambda prompt: prompt.frame))
     tracker.expect(prompts)
@@ -30,7 +32,9 @@ def track_frames(frames: Iterable[Frame], tracker: Tracker, prompts: Sequence[Pr
     with ThreadPoolExecutor(1, "detect") as pool:
         for frame, proposals in _detecting_ahead(frames, tracker, pool):
             if waiting and waiting[0].frame < frame.index and index is None:
-                raise SynergyError(f"a prompt is for frame {waiting[0].frame}, and tracking starts at frame {frame.index}")
+                raise SynergyError(
+                    f"a prompt is for frame {waiting[0].frame}, and tracking starts at frame {frame.index}"
+                )
             index = frame.index
             while waiting and waiting[0].frame <= index:
                 _give(waiting.popleft(), tracker)
@@ -53,11 +57,18 @@ def _give(prompt: Prompt, tracker: Tracker) -> None:
         tracker.prompt(box=prompt.box, mask=prompt.mask, id=prompt.id, label=prompt.label)
 
 
-def _detecting_ahead(frames: Iterable[Frame], tracker: Tracker, pool: ThreadPoolExecutor) -> Iterator[tuple[Frame, Future | None]]:
+def _detecting_ahead(
+    frames: Iterable[Frame], tracker: Tracker, pool: ThreadPoolExecutor
+) -> Iterator[tuple[Frame, Future | None]]:
     ahead: deque[tuple[Frame, Future | None]] = deque()
     threaded = bool(tracker.models) and tracker.settings.threads != 1
     for frame in frames:
-        ahead.append((frame, pool.submit(tracker.detect, frame) if threaded and tracker.detects_in(len(ahead)) else None))
+        ahead.append(
+            (
+                frame,
+                pool.submit(tracker.detect, frame) if threaded and tracker.detects_in(len(ahead)) else None,
+            )
+        )
         while len(ahead) > threaded * min(MAX_AHEAD, AHEAD_PIXELS // (frame.width * frame.height) + 1):
             yield ahead.popleft()
     yield from ahead

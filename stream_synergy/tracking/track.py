@@ -162,7 +162,9 @@ class Track:
             side = hypothesis.view.side
             weights = cv2.resize(hypothesis.memory[..., POSTERIOR], (side, side)).ravel() + 1e-6
             places = weights @ hypothesis.mesh, weights @ hypothesis.view.points
-            moved = apply(hypothesis.window_pose, places[0] / weights.sum()) - apply(self._from, places[1] / weights.sum())
+            moved = apply(hypothesis.window_pose, places[0] / weights.sum()) - apply(
+                self._from, places[1] / weights.sum()
+            )
         # A hidden object coasts to a halt.
         gain = (1 - VELOCITY_MEMORY) / max(self._leap, 1 / MAX_LEAP) * (1 if self.in_view else 0.8)
         (x, y), (dx, dy) = self.velocity, moved.tolist()
@@ -179,21 +181,39 @@ class Track:
         hypothesis = self.hypothesis
         if not self.in_view:
             return None
-        return trace(hypothesis.logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.outline_pixels)
+        return trace(
+            hypothesis.logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.outline_pixels
+        )
 
     def report(self, patch: Patch, frame: Frame) -> TrackedObject:
         hypothesis = self.hypothesis
         silhouette, to_frame = hypothesis.beliefs[..., 0].copy(), hypothesis.to_frame
         named = hypothesis.model.traits.keypoint_names
-        keypoints = apply(hypothesis.window_pose, hypothesis.mesh[hypothesis.view.side**2 :]) if named else _NO_KEYPOINTS
+        keypoints = (
+            apply(hypothesis.window_pose, hypothesis.mesh[hypothesis.view.side**2 :])
+            if named
+            else _NO_KEYPOINTS
+        )
         for array in (patch.pixels, keypoints, silhouette, to_frame):
             array.setflags(write=False)
         scores = self.score, self.detector_score, hypothesis.support, hypothesis.visible_fraction
         size = (frame.height, frame.width)
-        return TrackedObject(self.id, self.label, *scores, patch.pixels, (patch.x, patch.y), size, keypoints, silhouette, to_frame)
+        return TrackedObject(
+            self.id,
+            self.label,
+            *scores,
+            patch.pixels,
+            (patch.x, patch.y),
+            size,
+            keypoints,
+            silhouette,
+            to_frame,
+        )
 
 
-def follow(tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None) -> None:
+def follow(
+    tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None
+) -> None:
     """Take the tracks through one frame: predict, observe, oversegment, EM, learn."""
     seconds, began = work.seconds, perf_counter()
     for track in tracks:
@@ -225,7 +245,10 @@ def _overlapping(tracks: Sequence[Track]) -> list[list[Track]]:
     groups = list(range(len(tracks)))
     for first, second in np.argwhere(np.triu(near, 1)).tolist():
         groups = [groups[first] if group == groups[second] else group for group in groups]
-    return [[track for track, group in zip(tracks, groups, strict=True) if group == key] for key in sorted(set(groups))]
+    return [
+        [track for track, group in zip(tracks, groups, strict=True) if group == key]
+        for key in sorted(set(groups))
+    ]
 
 
 def explain(hypothesis: Hypothesis, id: int) -> Explanation:

@@ -40,7 +40,12 @@ class Tracker:
     is prompted before the first frame. `config` is a `Settings`, a preset's name or a YAML file.
     """
 
-    def __init__(self, model: ModelName | Sequence[ModelName] | None = None, *, config: Settings | str | Path | None = None) -> None:
+    def __init__(
+        self,
+        model: ModelName | Sequence[ModelName] | None = None,
+        *,
+        config: Settings | str | Path | None = None,
+    ) -> None:
         names = ["face"] if model is None else [model] if isinstance(model, ModelName) else model
         self.models = tuple(load_model(name) for name in dict.fromkeys(names))
         self._faces_by_default = model is None
@@ -73,7 +78,14 @@ class Tracker:
         self._since_reset = 0
         self._searching_from: int | None = None
 
-    def prompt(self, *, box: Box | None = None, mask: np.ndarray | None = None, id: int | None = None, label: str | None = None) -> int:
+    def prompt(
+        self,
+        *,
+        box: Box | None = None,
+        mask: np.ndarray | None = None,
+        id: int | None = None,
+        label: str | None = None,
+    ) -> int:
         """Follow the object in `box` (left, top, width, height) or `mask`, from the next frame. Returns its ID.
 
         The ID of an existing track corrects that track.
@@ -97,7 +109,9 @@ class Tracker:
 
     def update(self, image: np.ndarray | Frame, time: float | None = None) -> FrameResult:
         """The objects in the next frame, a uint8 BGR or grey array, taken at `time` seconds."""
-        return self.advance(image if isinstance(image, Frame) else Frame.from_array(image, self._frames, time), None)
+        return self.advance(
+            image if isinstance(image, Frame) else Frame.from_array(image, self._frames, time), None
+        )
 
     def detects_in(self, frames: int) -> bool:
         """Whether the detectors' regular run falls on the frame that is this many after the next."""
@@ -147,14 +161,20 @@ class Tracker:
             self._clock += self._interval or 1 / ASSUMED_RATE
             return 1.0
         interval = self._interval or passed
-        self._clock, self._interval = self._clock + passed, interval + 0.1 * (min(passed, 4 * interval) - interval)
+        self._clock, self._interval = (
+            self._clock + passed,
+            interval + 0.1 * (min(passed, 4 * interval) - interval),
+        )
         return passed / interval
 
     def _detection_is_due(self) -> bool:
         if self.detects_in(0):
             self._searching_from = None
             return True
-        return self._searching_from is not None and (self._since_reset - self._searching_from) % SEARCH_EVERY == 0
+        return (
+            self._searching_from is not None
+            and (self._since_reset - self._searching_from) % SEARCH_EVERY == 0
+        )
 
     def _obey(self, prompt: Prompt, frame: Frame) -> Patch | None:
         """Start or correct a track. Returns the prompt's own mask, if it has one."""
@@ -180,7 +200,9 @@ class Tracker:
         taken: list[Patch] = []
         objects = []
         for track in sorted(self._roster.live, key=lambda t: (t.id not in given, -t.hypothesis.support)):
-            if track.state is State.ACTIVE and (patch := without(given.get(track.id) or track.mask(frame, self._work), taken)):
+            if track.state is State.ACTIVE and (
+                patch := without(given.get(track.id) or track.mask(frame, self._work), taken)
+            ):
                 taken.append(patch)
                 objects.append(track.report(patch, frame))
         return tuple(sorted(objects, key=lambda found: found.id))
@@ -191,7 +213,9 @@ class Tracker:
 
     def explain(self) -> list[Explanation]:
         """The last frame's tracks, as the EM loop saw them."""
-        return [explain(track.hypothesis, track.id) for track in self._roster.live if track.state is State.ACTIVE]
+        return [
+            explain(track.hypothesis, track.id) for track in self._roster.live if track.state is State.ACTIVE
+        ]
 
     def warm_up(self) -> None:
         """Compile or load every kernel now, so that no later frame waits for it."""

@@ -25,7 +25,9 @@ class Director:
         self.pace = pick((0.15, 0.5, 1.0, 1.0, 1.6), rng)
 
     def wander(self, *shape: int, period: float = 30.0) -> np.ndarray:
-        return wander(self.rng, self.frames, int(np.prod(shape)), period / self.pace).reshape(self.frames, *shape)
+        return wander(self.rng, self.frames, int(np.prod(shape)), period / self.pace).reshape(
+            self.frames, *shape
+        )
 
     def course(self, aspect: float, roll: float, size: float = 1.0, home: float = 0.12) -> np.ndarray:
         """Poses that drift about a place `home` pictures from the middle."""
@@ -36,7 +38,12 @@ class Director:
         halves = size * self.extent / 2 * np.exp(zoom * rng.uniform(0, 0.15))
         stretch, flip = np.sqrt(aspect) * np.exp(stretch * rng.uniform(0, 0.1)), pick((1, -1), rng)
         angle = roll * (rng.normal(0, 0.7) + 0.6 * angle)
-        return np.array([placed(*c, flip * h * s, h / s, a) for c, h, s, a in zip(centres, halves, stretch, angle, strict=True)])
+        return np.array(
+            [
+                placed(*c, flip * h * s, h / s, a)
+                for c, h, s, a in zip(centres, halves, stretch, angle, strict=True)
+            ]
+        )
 
     def alive(self, part: Part, bend: float) -> Part:
         """The part, bending and changing its shade."""
@@ -55,7 +62,12 @@ class Director:
             turn, length, width = rng.uniform(0, 2 * np.pi), rng.uniform(0.2, 0.5), spread(rng, 0.05, 0.33)
             root = 0.7 * np.diag(trunk)[:2] * [np.cos(turn), np.sin(turn)]
             swings = turn + self.wander(1, period=18)[:, 0] * rng.uniform(0, 0.6)
-            joints.append([compose(placed(*root, 1, 1, swing), placed(0.8 * length, 0, length, width)) for swing in swings])
+            joints.append(
+                [
+                    compose(placed(*root, 1, 1, swing), placed(0.8 * length, 0, length, width))
+                    for swing in swings
+                ]
+            )
         parts = []
         for joint in joints:
             course = np.array([compose(pose, local) for pose, local in zip(poses, joint, strict=True)])
@@ -67,7 +79,9 @@ class Director:
     def passer(self, hero: Part, poses: np.ndarray, twin: Sprite | None, fill: float) -> Part:
         """Something that crosses in front of the object, or comes to rest there."""
         rng = self.rng
-        sprite, tint = (twin, recolour(rng)) if twin and rng.random() < 0.15 else occluder(self.props, hero.sprite, rng)
+        sprite, tint = (
+            (twin, recolour(rng)) if twin and rng.random() < 0.15 else occluder(self.props, hero.sprite, rng)
+        )
         size = spread(rng, 0.8, 1.2) if sprite is twin else spread(rng, 0.35, 1.7) * fill
         heading, speed = rng.uniform(0, 2 * np.pi), spread(rng, 0.04, 0.3)
         way = (np.arange(self.frames) - rng.uniform(0, 0.5) * self.frames) * speed - 1 - size
@@ -88,22 +102,34 @@ class Director:
         path = np.arange(self.frames)[:, None] * velocity + self.wander(2) * travel * 2 * self.extent
         zooms = zoom * np.exp(self.wander(1, period=60)[:, 0] * travel)
         middle = placed(-self.side / 2, -self.side / 2, 1, 1)
-        views = np.array([compose(placed(*start + zoom * at, z, z), middle) for at, z in zip(path, zooms, strict=True)])
-        lights = self.wander(3, 3, period=40) * pick((0.01, 0.05, 0.2), rng) + self.wander(1, 1) * pick((0, 0.05, 0.2), rng)
+        views = np.array(
+            [compose(placed(*start + zoom * at, z, z), middle) for at, z in zip(path, zooms, strict=True)]
+        )
+        lights = self.wander(3, 3, period=40) * pick((0.01, 0.05, 0.2), rng) + self.wander(1, 1) * pick(
+            (0, 0.05, 0.2), rng
+        )
         return film((self.side, self.side), background, views, parts, Camera.random(rng, grey), lights, rng)
 
 
-def category_episode(stage: Stage, extent: float, frames: int, rng: np.random.Generator) -> tuple[np.ndarray, Iterator[Shot]]:
+def category_episode(
+    stage: Stage, extent: float, frames: int, rng: np.random.Generator
+) -> tuple[np.ndarray, Iterator[Shot]]:
     """The pose of one of the stage's objects in the first frame, and the frames."""
     director, sprite = Director(stage.props, extent, frames, rng), pick(stage.sprites, rng)
     poses = director.course(np.divide(*half_sizes(sprite.pose)), stage.roll)
-    hero = director.alive(Part(sprite, poses, HERO, pick((CONTEXT, CONTEXT, CUT_OUT), rng), stage.tint(rng)), 0.07)
+    hero = director.alive(
+        Part(sprite, poses, HERO, pick((CONTEXT, CONTEXT, CUT_OUT), rng), stage.tint(rng)), 0.07
+    )
     parts = [hero]
     if rng.random() < stage.fringes:
         hung = fringe_pose(rng)
         parts.append(Part(pick(stage.props.fringes, rng), np.array([compose(pose, hung) for pose in poses])))
-    parts += [director.passer(hero, poses, pick(stage.sprites, rng), 1.0) for _ in range(pick((0, 1, 1, 1, 2), rng))]
-    return poses[0], director.shoot(pick(stage.props.backgrounds, rng), parts, pick((0, 0, 0.01, 0.05), rng), 0.2)
+    parts += [
+        director.passer(hero, poses, pick(stage.sprites, rng), 1.0) for _ in range(pick((0, 1, 1, 1, 2), rng))
+    ]
+    return poses[0], director.shoot(
+        pick(stage.props.backgrounds, rng), parts, pick((0, 0, 0.01, 0.05), rng), 0.2
+    )
 
 
 def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Generator) -> Iterator[Shot]:
@@ -111,7 +137,10 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
     props, director = stage.props, Director(stage.props, extent, frames, rng)
     background = pick(props.backgrounds, rng)
     # Clothes from the background's own photo make camouflage.
-    wardrobe = [texture([background] if rng.random() < 0.2 else props.backgrounds, rng) for _ in range(rng.integers(1, 5))]
+    wardrobe = [
+        texture([background] if rng.random() < 0.2 else props.backgrounds, rng)
+        for _ in range(rng.integers(1, 5))
+    ]
 
     def actor(id: int, size: float, home: float) -> list[Part]:
         if rng.random() < 0.6:
@@ -130,6 +159,16 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
         shade = replace(shade, maps=np.uint8(shade.maps * rng.uniform(0.3, 0.8)))
         below = placed(rng.normal(0, 0.2) * extent, rng.uniform(0.25, 0.5) * extent, 1, 1)
         flat = placed(0, 0, rng.uniform(0.4, 0.8) * extent, rng.uniform(0.08, 0.2) * extent)
-        parts.append(Part(shade, np.array([compose(below, compose(placed(*pose[:, 2], 1, 1), flat)) for pose in hero[0].poses])))
-    parts += [*hero, *(director.passer(hero[0], hero[0].poses, None, 0.7) for _ in range(pick((0, 0, 1), rng)))]
+        parts.append(
+            Part(
+                shade,
+                np.array(
+                    [compose(below, compose(placed(*pose[:, 2], 1, 1), flat)) for pose in hero[0].poses]
+                ),
+            )
+        )
+    parts += [
+        *hero,
+        *(director.passer(hero[0], hero[0].poses, None, 0.7) for _ in range(pick((0, 0, 1), rng))),
+    ]
     return director.shoot(background, parts, pick((0, 0.01, 0.03, 0.06, 0.1), rng), 0.05)

@@ -12,6 +12,7 @@ from tqdm import trange
 
 from ..detectors.protocol import Proposal
 from ..em import loop
+from ..em.appearance import POSTERIOR, SUPPORT
 from ..em.estep import WHOLE_OUTPUTS, EStep
 from ..em.evidence import CONTEXT, MAX_LOGIT, PAPER_TERMS, SIZE, TERMS
 from ..em.hypothesis import Hypothesis, Workspace
@@ -28,16 +29,28 @@ from .snapshots import Stage
 
 BATCH, RATE = 16, 2.5e-3
 #: Each recorded E-step is trained on about this many times, from a store of this many bytes.
-REUSE, STORE_BYTES = 4, 2 << 30
+REUSE, STORE_BYTES = 4, 4 << 30
 #: The evidence is stored as bytes, in steps of this.
 QUANTUM = 1 / 40
 DETAIL = 0.6
 WHOLE_WEIGHT = 0.4
 #: A share of the episodes runs with one part of the method off, so that the weights serve those settings too.
-VARIANTS = ({"segments": False}, {"likelihoods": False}, {"learning": False}, {"m_step": False}, {"warm_start": False})
+VARIANTS = (
+    {"segments": False},
+    {"likelihoods": False},
+    {"learning": False},
+    {"m_step": False},
+    {"warm_start": False},
+)
 VARIANT_SHARE = 0.1
 #: Below this IoU an episode ends: the evidence no longer says which object is meant.
 DERAILED = 0.35
+#: The chance, each frame, that a prompted object's posterior is spoilt, so that the net learns to repair it.
+SPOILT = 0.07
+#: Pixels of one episode err together, so the sigmoid over the net has a strong prior and many episodes.
+SIGMOID_EPISODES, SIGMOID_PRIOR = 400, 3000.0
+#: The plain sigmoid is fitted in this many rounds of this many stills, of which this share shows no object.
+SIGMOID_ROUNDS, SIGMOID_STILLS, SIGMOID_ABSENT = 3, 400, 0.5
 
 
 class Record(NamedTuple):
@@ -58,10 +71,21 @@ def net_only() -> np.ndarray:
 def record(hypothesis: Hypothesis, visible: np.ndarray, whole: np.ndarray) -> Record:
     """`visible` and `whole` are uint8 shares of the frame's pixels."""
     size = (hypothesis.model.size,) * 2
-    channels = np.rint(hypothesis.channels[1:-1, 1:-1] * np.float32(1 / QUANTUM)).clip(-127, 127).astype(np.int8)
-    visible, whole = (warped(truth, hypothesis.to_frame, size, cv2.BORDER_CONSTANT) for truth in (visible, whole))
+    channels = (
+        np.rint(hypothesis.channels[1:-1, 1:-1] * np.float32(1 / QUANTUM)).clip(-127, 127).astype(np.int8)
+    )
+    visible, whole = (
+        warped(truth, hypothesis.to_frame, size, cv2.BORDER_CONSTANT) for truth in (visible, whole)
+    )
     inside = hypothesis.window[..., 3] > 0
-    return Record(channels, hypothesis.segments.labels.astype(np.int16), hypothesis.terms.astype(np.float16), visible, whole, inside)
+    return Record(
+        channels,
+        hypothesis.segments.labels.astype(np.int16),
+        hypothesis.terms.astype(np.float16),
+        visible,
+        whole,
+        inside,
+    )
 
 
 def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) -> list[Record]:
@@ -82,6 +106,8 @@ def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) 
     track.conclude(work)
     failures = 0
     for shot in shots:  # noqa: B007
+        if not model.detector and rng.random() < SPOILT:
+            _spoil(hypothesis, rng)
         follow([track], Frame.from_array(shot.image), 1.0, work, watch)
         truth, found = records[-1].visible > 127, hypothesis.posterior > 0.5
         failures += (truth & found).sum() + 20 < DERAILED * (truth | found).sum()
@@ -93,8 +119,10 @@ def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) 
 Start = tuple[Hypothesis | None, Iterator[Shot], Shot]
 
 
-def _start_category(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) -> Start:
-    absent = rng.random() < 0.3
+def _start_category(
+    model: Model, stage: Stage, work: Workspace, rng: np.random.Generator, absence: float = 0.3
+) -> Start:
+    absent = rng.random() < absence
     frames = 1 if absent else pick((1, 1, 12, 24, 40), rng)
     pose, shots = category_episode(stage, model.size * spread(rng, 0.7, 1.2), frames, rng)
     shot, (width, height) = next(shots), np.multiply(half_sizes(pose), 2 * np.exp(rng.normal(0, 0.08, 2)))
@@ -112,7 +140,12 @@ def _start_category(model: Model, stage: Stage, work: Workspace, rng: np.random.
 
 def _start_object(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) -> Start:
     boxed = rng.random() < 0.35
-    shots = object_episode(stage, model.size * spread(rng, 0.55, 0.95), pick((1, 1, 6), rng) if boxed else pick((12, 30, 50), rng), rng)
+    shots = object_episode(
+        stage,
+        model.size * spread(rng, 0.55, 0.95),
+        pick((1, 1, 6), rng) if boxed else pick((12, 30, 50), rng),
+        rng,
+    )
     shot = next(shots)
     mask, frame = shot.visible[HERO] > 127, Frame.from_array(shot.image)
     if mask.sum() < 200:
@@ -121,7 +154,40 @@ def _start_object(model: Model, stage: Stage, work: Workspace, rng: np.random.Ge
         return loop.from_mask(model, frame, mask, work), shots, shot
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     left, top, right, bottom = rng.normal(0.03, 0.04, 4) * (width, height, width, height)
-    return loop.from_box(model, frame, (x - left, y - top, width + left + right, height + top + bottom), work), shots, shot
+    return (
+        loop.from_box(model, frame, (x - left, y - top, width + left + right, height + top + bottom), work),
+        shots,
+        shot,
+    )
+
+
+def _turned(sample: Record, rng: np.random.Generator, anyhow: bool) -> Record:
+    """The record mirrored or not and, for an object that may lie `anyhow`, turned over too."""
+    across, down = pick((1, -1), rng), pick((1, -1), rng) if anyhow else 1
+    axes = pick(((0, 0), (0, 1)), rng) if anyhow else (0, 0)
+    pictures = {
+        name: picture[::down, ::across].swapaxes(*axes)
+        for name, picture in sample._asdict().items()
+        if name != "terms"
+    }
+    return sample._replace(**pictures)
+
+
+def _spoil(hypothesis: Hypothesis, rng: np.random.Generator) -> None:
+    """Make a patch beside the outline leak into the last frame's result, or drop out of it."""
+    size, inside = hypothesis.model.size, hypothesis.posterior > 0.5
+    rim = np.argwhere(cv2.morphologyEx(inside.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
+    if len(rim) and hypothesis.last:
+        y, x = pick(rim, rng).tolist()
+        axes = (int(size * spread(rng, 0.05, 0.3)), int(size * spread(rng, 0.04, 0.15)))
+        labels = hypothesis.segments.labels
+        oval = cv2.ellipse(
+            np.zeros((size, size), np.uint8), (x, y), axes, rng.uniform(0, 180), 0, 360, (1,), -1
+        )
+        leak = rng.random() < 0.6
+        patch = np.isin(labels, labels[oval > 0]) & (inside != leak)
+        hypothesis.memory[patch, POSTERIOR] = hypothesis.template[patch, SUPPORT] = 0.95 if leak else 0.05
+        hypothesis.last[0][patch, 3] = 3 if leak else -3
 
 
 def _cells(picture: np.ndarray) -> np.ndarray:
@@ -136,17 +202,21 @@ def _answer(learner: Learner, sample: Record) -> tuple[np.ndarray, Callable[[np.
     labels = _cells(sample.labels).astype(np.intp)
 
     def by_segment(values: np.ndarray) -> np.ndarray:
-        return (np.bincount(labels.ravel(), values.ravel(), len(sample.terms)) / sample.terms[:, SIZE])[labels]
+        return (np.bincount(labels.ravel(), values.ravel(), len(sample.terms)) / sample.terms[:, SIZE])[
+            labels
+        ]
 
     return learner.run.activations[-1][..., :WHOLE_OUTPUTS], by_segment
 
 
-def train_e_step(model: Model, stage: Stage, steps: int, rng: np.random.Generator, rate: float = RATE) -> Model:
+def train_e_step(
+    model: Model, stage: Stage, steps: int, rng: np.random.Generator, pace: float = 1.0
+) -> Model:
     """Improve the model's context net in place, and return the model with its sigmoid fitted anew."""
     net = model.e_step.net
     assert net
     model, work = replace(model, e_step=EStep(net_only(), DETAIL, net)), Workspace(Settings())
-    learner = Learner(net, model.size, model.size, steps, rate)
+    learner = Learner(net, model.size, model.size, steps, RATE * pace)
     store: deque[Record] = deque(maxlen=STORE_BYTES // (24 * model.size**2))
     recorded = 0
     for step in trange(steps, desc="E-step", disable=None):
@@ -155,33 +225,64 @@ def train_e_step(model: Model, stage: Stage, steps: int, rng: np.random.Generato
             store.extend(records)
             recorded += len(records)
         for _ in range(BATCH):
-            sample = pick(store, rng)
+            sample = _turned(pick(store, rng), rng, anyhow=not model.detector)
             logits, by_segment = _answer(learner, sample)
             inside, errors = _cells(sample.inside), learner.errors[-1]
-            wrong = (expit(DETAIL * logits + (1 - DETAIL) * by_segment(logits)) - _cells(sample.visible) / np.float32(255)) * inside
+            wrong = (
+                expit(DETAIL * logits + (1 - DETAIL) * by_segment(logits))
+                - _cells(sample.visible) / np.float32(255)
+            ) * inside
             errors[..., :WHOLE_OUTPUTS] = DETAIL * wrong + (1 - DETAIL) * by_segment(wrong)
             whole = np.s_[..., WHOLE_OUTPUTS : 2 * WHOLE_OUTPUTS]
-            errors[whole] = WHOLE_WEIGHT * (expit(learner.run.activations[-1][whole]) - _cells(sample.whole) / np.float32(255)) * inside
+            errors[whole] = (
+                WHOLE_WEIGHT
+                * (expit(learner.run.activations[-1][whole]) - _cells(sample.whole) / np.float32(255))
+                * inside
+            )
             learner.backward()
         learner.step()
     rows, answers = [], []
-    for sample in list(store)[-1500:]:
+    # The sigmoid is fitted on episodes that the net has not seen, or it would trust the net too much.
+    fresh = (play(model, stage, work, rng) for _ in range(min(steps // 8, SIGMOID_EPISODES)))
+    for sample in (sample for records in fresh for sample in records[::3]):
         logits, by_segment = _answer(learner, sample)
         logits = logits.clip(-MAX_LOGIT, MAX_LOGIT)
         chosen = np.flatnonzero(_cells(sample.inside) & (rng.random(logits.shape) < 200 / logits.size))
-        mean, terms = by_segment(logits).ravel()[chosen], sample.terms[_cells(sample.labels).ravel()[chosen], :CONTEXT]
+        mean, terms = (
+            by_segment(logits).ravel()[chosen],
+            sample.terms[_cells(sample.labels).ravel()[chosen], :CONTEXT],
+        )
         rows.append(np.column_stack([terms, mean, logits.ravel()[chosen] - mean]))
         answers.append(_cells(sample.visible).ravel()[chosen] / 255)
-    weights = logistic(np.concatenate(rows), np.concatenate(answers), np.append(net_only(), DETAIL))
+    prior = np.append(net_only(), DETAIL)
+    weights = logistic(np.concatenate(rows), np.concatenate(answers), prior, SIGMOID_PRIOR) if rows else prior
     return replace(model, e_step=EStep(weights[:-1].astype(np.float32), float(weights[-1]), net))
 
 
-def plain_sigmoid(records: list[Record]) -> EStep:
-    """The paper's E-step (4.1): its own terms alone, weighted to fit the segments' true labels."""
-    rows = np.concatenate([sample.terms[:, :PAPER_TERMS] for sample in records]).astype(float)
-    shares = [np.bincount(s.labels.ravel(), s.visible.ravel() / 255, len(s.terms)) / s.terms[:, SIZE] for s in records]
-    weights = logistic(rows, np.concatenate(shares), np.zeros(PAPER_TERMS))
-    return EStep(np.pad(weights, (0, len(TERMS) - PAPER_TERMS)).astype(np.float32), 0.0, None)
+def prior_only() -> EStep:
+    return EStep(np.eye(len(TERMS), dtype=np.float32)[TERMS.index("support")], 0.0, None)
+
+
+def train_sigmoid(model: Model, stage: Stage, rng: np.random.Generator) -> Model:
+    """The paper's E-step (4.1): its own terms alone, weighted to fit the true labels of segments in stills."""
+    work = Workspace(Settings())
+    for _ in trange(SIGMOID_ROUNDS, desc="E-step", disable=None):
+        records = []
+        for _ in range(SIGMOID_STILLS):
+            hypothesis, _, shot = _start_category(model, stage, work, rng, SIGMOID_ABSENT)
+            assert hypothesis
+            loop.run_em([hypothesis], work)
+            records.append(record(hypothesis, shot.visible[HERO], shot.whole[HERO]))
+        rows = np.concatenate([sample.terms[:, :PAPER_TERMS] for sample in records]).astype(float)
+        shares = [
+            np.bincount(s.labels.ravel(), s.visible.ravel() / 255, len(s.terms)) / s.terms[:, SIZE]
+            for s in records
+        ]
+        weights = np.pad(
+            logistic(rows, np.concatenate(shares), np.zeros(PAPER_TERMS)), (0, len(TERMS) - PAPER_TERMS)
+        )
+        model = replace(model, e_step=EStep(weights.astype(np.float32), 0.0, None))
+    return model
 
 
 def logistic(rows: np.ndarray, answers: np.ndarray, prior: np.ndarray, strength: float = 1.0) -> np.ndarray:

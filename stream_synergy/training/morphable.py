@@ -31,7 +31,9 @@ def windows_of(sprites: Sequence[Sprite], size: int) -> np.ndarray:
     for window, sprite in zip(windows, sprites, strict=True):
         to_photo = compose(compose(sprite.pose, placed(0, 0, 1 / FILL, 1 / FILL)), pixels_to_unit(size))
         seen = sample_window(Frame.from_array(sprite.photo), to_photo, size, size)
-        mask = warped(sprite.maps, to_photo, (size, size), cv2.BORDER_CONSTANT)[..., VISIBLE] * np.float32(1 / 255)
+        mask = warped(sprite.maps, to_photo, (size, size), cv2.BORDER_CONSTANT)[..., VISIBLE] * np.float32(
+            1 / 255
+        )
         luma, _, _, contrast = appearance.statistics(seen, mask)
         window[..., 0], window[..., 3] = (seen[..., 0] - luma) / contrast, mask
     return windows
@@ -46,7 +48,9 @@ def principal(rows: np.ndarray, count: int) -> np.ndarray:
     return np.pad(modes, ((0, count - len(modes)), (0, 0))).reshape(count, *rows.shape[1:]).astype(np.float32)
 
 
-def _view(windows: np.ndarray, meshes: np.ndarray, landmarks: np.ndarray, shape_modes: np.ndarray, aspect: float) -> View:
+def _view(
+    windows: np.ndarray, meshes: np.ndarray, landmarks: np.ndarray, shape_modes: np.ndarray, aspect: float
+) -> View:
     """The texture model of windows that `meshes` bring into registration."""
     registered = np.array([warp(window, mesh, SIDE) for window, mesh in zip(windows, meshes, strict=True)])
     luma, masks = registered[..., 0].clip(-4, 4), registered[..., 3]
@@ -63,10 +67,15 @@ def _view(windows: np.ndarray, meshes: np.ndarray, landmarks: np.ndarray, shape_
     return View(np.float32(landmarks), np.float32(shape_modes), *pictures, aspect)
 
 
-def view_from_keypoints(sprites: Sequence[Sprite], size: int, mean: np.ndarray, aspect: float, flip: Sequence[int]) -> View:
+def view_from_keypoints(
+    sprites: Sequence[Sprite], size: int, mean: np.ndarray, aspect: float, flip: Sequence[int]
+) -> View:
     """Shape modes from the keypoints, spread over the mesh by a thin-plate spline."""
     sprites = sprites[:: len(sprites) // 1500 + 1]
-    shapes, windows = np.array([apply(invert(s.pose), s.points) * FILL for s in sprites]), windows_of(sprites, size)
+    shapes, windows = (
+        np.array([apply(invert(s.pose), s.points) * FILL for s in sprites]),
+        windows_of(sprites, size),
+    )
     if flip:
         shapes = np.concatenate([shapes, shapes[:, list(flip)] * [-1, 1]])
         windows = np.concatenate([windows, windows[:, :, ::-1]])
@@ -76,13 +85,19 @@ def view_from_keypoints(sprites: Sequence[Sprite], size: int, mean: np.ndarray, 
     return _view(windows, meshes, mean, spread @ principal(shapes - mean, SHAPE_MODES), aspect)
 
 
-def views_from_masks(sprites: Sequence[Sprite], size: int, corners: np.ndarray, rng: np.random.Generator) -> tuple[View, ...]:
+def views_from_masks(
+    sprites: Sequence[Sprite], size: int, corners: np.ndarray, rng: np.random.Generator
+) -> tuple[View, ...]:
     """Cluster the silhouettes and their mirror images, and bootstrap a view from each cluster."""
     windows = windows_of(sprites[:: len(sprites) // 1000 + 1], size)
     windows = np.concatenate([windows, windows[:, :, ::-1]])
     count = min(max(len(windows) // EXAMPLES_A_VIEW, 2), MAX_VIEWS)
-    outlines = np.array([cv2.resize(window[..., 3], (16, 16), interpolation=cv2.INTER_AREA).ravel() for window in windows])
-    tries = [kmeans2(outlines + rng.normal(0, 1e-3, outlines.shape), count, minit="++", seed=rng) for _ in range(4)]
+    outlines = np.array(
+        [cv2.resize(window[..., 3], (16, 16), interpolation=cv2.INTER_AREA).ravel() for window in windows]
+    )
+    tries = [
+        kmeans2(outlines + rng.normal(0, 1e-3, outlines.shape), count, minit="++", seed=rng) for _ in range(4)
+    ]
     _, groups = min(tries, key=lambda found: ((outlines - found[0][found[1]]) ** 2).sum())
     return tuple(_bootstrap(windows[groups == g], corners) for g in range(count) if (groups == g).sum() >= 4)
 
@@ -114,4 +129,7 @@ def prompt_view(size: int) -> View:
     """The view of an object of no category: smooth deformations from one frame to the next, and a turn."""
     side = 13
     turn = regular_grid(side)[None, :, ::-1] * np.float32([-0.05, 0.05])
-    return replace(blank_view(size, np.concatenate([turn, smooth_modes(side, 6, 0.025)])), variance=np.full((size, size), 0.15, np.float32))
+    return replace(
+        blank_view(size, np.concatenate([turn, smooth_modes(side, 6, 0.025)])),
+        variance=np.full((size, size), 0.15, np.float32),
+    )

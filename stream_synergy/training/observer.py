@@ -52,8 +52,8 @@ class ObserverTrainer:
         self.sprites = [sprite for sprite in stage.sprites for _ in range(1 + sprite.visible_only)]
         self.to_pixels = invert(pixels_to_unit(window))
 
-    def train(self, net: Net, steps: int, rng: np.random.Generator) -> Net:
-        learner = Learner(net, self.window, self.window, steps, RATE)
+    def train(self, net: Net, steps: int, rng: np.random.Generator, pace: float = 1.0) -> Net:
+        learner = Learner(net, self.window, self.window, steps, RATE * pace)
         outputs, errors = learner.run.activations[POINTS][0, 0], learner.errors[POINTS][0, 0]
         points, cells = slice(1, 1 + self.mean_points.size), self.window // CELL
         for _ in trange(steps, desc="observer", disable=None):
@@ -66,7 +66,9 @@ class ObserverTrainer:
                 errors[0] = 1.5 * (expit(outputs[0]) - (truth is not None))
                 if truth is not None:
                     offsets, figure, weights = truth
-                    errors[points] = np.clip(5 * (outputs[points] - offsets.ravel()), -1, 1) * (3 / offsets.size)
+                    errors[points] = np.clip(5 * (outputs[points] - offsets.ravel()), -1, 1) * (
+                        3 / offsets.size
+                    )
                     wanted, weights = (
                         a.reshape(cells, CELL, cells, CELL).swapaxes(1, 2).reshape(cells, cells, -1)
                         for a in (figure, weights)
@@ -81,7 +83,9 @@ class ObserverTrainer:
 
     def _object(self, rng: np.random.Generator) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
         sprite, error = pick(self.sprites, rng), pick((0.3, 0.6, 1.0, 1.5), rng)
-        x, y, scale, stretch, angle = error * rng.normal(0, [0.1, 0.1, 0.12, 0.08 if self.boxed else 0.03, 0.13])
+        x, y, scale, stretch, angle = error * rng.normal(
+            0, [0.1, 0.1, 0.12, 0.08 if self.boxed else 0.03, 0.13]
+        )
         angle = rng.normal(0, self.stage.roll) if self.boxed else angle
         box = placed(x, y, FILL * math.exp(scale + stretch), FILL * math.exp(scale - stretch))
         # The object turns in the photo's own proportions, which the window has squeezed.
@@ -90,7 +94,9 @@ class ObserverTrainer:
         mirrored = bool(self.boxed or self.flip) and rng.random() < 0.5
         pose = compose(pose, MIRROR) if mirrored else pose
         canvas = backdrop(self.stage.props.backgrounds, (self.window, self.window), rng)
-        mask, clear = self.stage.put(canvas, sprite, compose(self.to_pixels, pose), rng, self.stage.cover(rng), 0.55)
+        mask, clear = self.stage.put(
+            canvas, sprite, compose(self.to_pixels, pose), rng, self.stage.cover(rng), 0.55
+        )
         window = self._framed(photograph(canvas, rng), rng)
         clear *= window[..., 3]
         if (mask * clear).sum() <= MIN_VISIBLE * mask.sum():
@@ -120,8 +126,15 @@ class ObserverTrainer:
         size = (self.window, self.window)
         if decoy:
             x, y, scale, angle = rng.normal(0, 0.07, 4)
-            pose = compose(decoy[1], placed(x, y, math.exp(scale) * pick((1, -1), rng), math.exp(scale), angle))
-            fine = warped(decoy[0], compose(pose, pixels_to_unit(2 * self.window)), (2 * self.window,) * 2, cv2.BORDER_REFLECT)
+            pose = compose(
+                decoy[1], placed(x, y, math.exp(scale) * pick((1, -1), rng), math.exp(scale), angle)
+            )
+            fine = warped(
+                decoy[0],
+                compose(pose, pixels_to_unit(2 * self.window)),
+                (2 * self.window,) * 2,
+                cv2.BORDER_REFLECT,
+            )
             canvas = cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
         else:
             # A part of an object, or some other thing where an object would be.

@@ -29,10 +29,18 @@ class Stage:
 
     def tint(self, rng: np.random.Generator) -> np.ndarray:
         tint = recolour(rng, 0.6)
-        return np.ascontiguousarray(tint[rng.permutation(3)]) if self.any_colour and rng.random() < 0.3 else tint
+        return (
+            np.ascontiguousarray(tint[rng.permutation(3)]) if self.any_colour and rng.random() < 0.3 else tint
+        )
 
     def put(
-        self, canvas: np.ndarray, sprite: Sprite, pose: np.ndarray, rng: np.random.Generator, cover: int, hide: float
+        self,
+        canvas: np.ndarray,
+        sprite: Sprite,
+        pose: np.ndarray,
+        rng: np.random.Generator,
+        cover: int,
+        hide: float,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Paint an object and, by the chance `hide`, things in front. Returns its mask and what is left clear."""
         tint = self.tint(rng)
@@ -54,7 +62,9 @@ class Stage:
                 shape = placed(x, y, size * spread(rng, 0.6, 1.4), size, rng.uniform(0, 2 * np.pi))
                 covers.append((thing, shape, compose_tints(tint, colours), CUT_OUT))
         for thing, where, colours, channel in covers:
-            clear *= 1 - paste(canvas, thing, compose(pose, where), channel, colours)[..., channel] * np.float32(1 / 255)
+            clear *= 1 - paste(canvas, thing, compose(pose, where), channel, colours)[
+                ..., channel
+            ] * np.float32(1 / 255)
         return mask, clear
 
     def cover(self, rng: np.random.Generator) -> int:
@@ -68,11 +78,15 @@ def compose_tints(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
 def fringe_pose(rng: np.random.Generator) -> np.ndarray:
     """Where a fringe hangs, in its object's box: over the top, or down one side."""
     if rng.random() < 0.7:
-        return placed(rng.normal(0, 0.1), rng.uniform(-1.45, -0.8), rng.uniform(1.1, 1.5), 0.65, rng.normal(0, 0.25))
+        return placed(
+            rng.normal(0, 0.1), rng.uniform(-1.45, -0.8), rng.uniform(1.1, 1.5), 0.65, rng.normal(0, 0.25)
+        )
     return placed(pick((-1, 1), rng) * rng.uniform(1.0, 1.35), -0.1, 0.45, 1.4, rng.normal(0, 0.15))
 
 
 def photograph(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The canvas through a random camera, as the tracker would sample it."""
     light = rng.normal(0, pick((0.05, 0.15, 0.35), rng), (3, 3))
-    return sample_window(Frame.from_array(Camera.random(rng).shoot(canvas, light, rng)), _SAME, *canvas.shape[:2])
+    return sample_window(
+        Frame.from_array(Camera.random(rng).shoot(canvas, light, rng)), _SAME, *canvas.shape[:2]
+    )

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from ...errors import SynergyError
 from ...video.images import list_images
 from ..examples import Dataset
@@ -30,6 +32,16 @@ def _read_all(read: Callable[[Item], Read], items: Iterable[Item], faults: list[
     return results
 
 
+def _background_paths(folder: Path) -> list[Path]:
+    if not folder.is_dir() or not (found := list_images(folder)):
+        raise SynergyError(f"{folder}: not a folder of background images")
+    return found
+
+
+def read_backgrounds(folder: Path) -> list[np.ndarray]:
+    return [read_background(path) for path in _background_paths(folder)]
+
+
 def load_dataset(path: str | Path, background: str | Path | None = None, label: str | None = None) -> Dataset:
     """Read and check everything that training needs.
 
@@ -40,9 +52,7 @@ def load_dataset(path: str | Path, background: str | Path | None = None, label: 
     listing = list_folder(path, label) if path.is_dir() else list_coco(path, label)
     background_paths = list(listing.backgrounds)
     if background is not None:
-        if not Path(background).is_dir() or not (found := list_images(Path(background))):
-            raise SynergyError(f"{background}: not a folder of background images")
-        background_paths += found
+        background_paths += _background_paths(Path(background))
 
     faults: list[str] = []
     examples = [example for group in _read_all(read_examples, listing.photos, faults) for example in group]

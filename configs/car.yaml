@@ -1,0 +1,10 @@
+# The recipe of the shipped car model. docs/models.md has the command.
+train:
+  held_back: 0
+  pretrained: false
+  more_backgrounds: uiuc-neg
+  any_colour: true
+  detector: net
+  detector_steps: 26000
+  observer_steps: 16000
+  e_step_steps: 8000

@@ -1,0 +1,5 @@
+# Less bottom-up work, one EM iteration a frame, and outlines on the window's grid.
+detect_every: 45
+observe_every: 8
+em_iterations: 1
+outline_pixels: 100

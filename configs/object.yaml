@@ -1,0 +1,8 @@
+# The recipe of the shipped model of prompted objects. docs/models.md has the command.
+train:
+  prompted: true
+  held_back: 0
+  pretrained: false
+  any_colour: true
+  e_step_steps: 30000
+  learning_rate: 0.5

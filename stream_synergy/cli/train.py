@@ -1,0 +1,93 @@
+"""Learn a new category from labelled images."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import SynergyError, UsageError
+from .console import counted, long_work, say
+from .options import user_path
+
+if TYPE_CHECKING:
+    from ..scenes.sprites import Sprite
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data", type=user_path, metavar="DATA", help="a COCO JSON file, or a folder with images/ and masks/"
+    )
+    parser.add_argument(
+        "--background", type=user_path, metavar="FOLDER", help="photos that hold no such object"
+    )
+    parser.add_argument("--label", help="the category to learn, if the data has several, or its name")
+    parser.add_argument(
+        "--config", metavar="NAME|FILE.yaml", help="a preset or a file whose `train:` part is the recipe"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=user_path,
+        required=True,
+        metavar="MODEL.npz",
+        help="the model; its picture goes to MODEL.model.png",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from threadpoolctl import threadpool_limits
+
+    from ..config import load_recipe
+    from ..staging import staged
+    from ..training.datasets import load_dataset, read_backgrounds
+
+    if args.output.suffix.lower() != ".npz":
+        raise UsageError(f"{args.output}: a model's name must end in .npz")
+    recipe, sheet = load_recipe(args.config), args.output.with_suffix(".model.png")
+    with staged(args.output, [args.data]) as output, long_work(), threadpool_limits(1):
+        dataset = load_dataset(args.data, args.background, args.label)
+        folder = args.data if args.data.is_dir() else args.data.parent
+        if recipe.more_backgrounds:
+            dataset = replace(
+                dataset, backgrounds=dataset.backgrounds + read_backgrounds(folder / recipe.more_backgrounds)
+            )
+
+        from ..training.pipeline import train
+        from ..training.selection import score_held_back, split
+
+        dataset, held_back = split(dataset, recipe)
+        say(
+            f"Training {dataset.label!r} on {counted(len(dataset.examples), 'example')} and {counted(len(dataset.backgrounds), 'background photo')}."
+        )
+        model = train(dataset, recipe, _occluders(folder / recipe.occluders) if recipe.occluders else (), say)
+        model.save(output)
+    say(f"Wrote {args.output}")
+    if model.detector:
+        from ..render.model_sheet import save_model_sheet
+
+        with staged(sheet) as picture:
+            save_model_sheet(model, picture)
+        say(f"Wrote {sheet}")
+    if model.detector and held_back:
+        score = score_held_back(model, held_back)
+        say(
+            f"Held back: found {score.found} of {score.objects}, mean IoU {score.iou:.2f}, {counted(score.false, 'false mask')}."
+        )
+    return 0
+
+
+def _occluders(folder: Path) -> list["Sprite"]:
+    import numpy as np
+    from PIL import Image
+
+    from ..scenes.sprites import cut_out
+
+    pictures = [np.array(Image.open(path).convert("RGBA")) for path in sorted(folder.glob("*.png"))]
+    sprites = [
+        cut_out(np.ascontiguousarray(p[..., 2::-1]), p[..., 3] > 127)
+        for p in pictures
+        if p[..., 3].max() > 127
+    ]
+    if not sprites:
+        raise SynergyError(f"{folder}: no PNG cut-outs to use as occluders")
+    return sprites

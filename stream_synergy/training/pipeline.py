@@ -1,0 +1,180 @@
+"""From a dataset to a model: detector, morphable model, observer, E-step."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ..detectors.observer import observer_net
+from ..detectors.protocol import Detector
+from ..em.estep import EStep, context_net
+from ..errors import SynergyError
+from ..model import Model, Traits, shipped
+from ..nets.learning import initialise
+from ..nets.net import Net
+from ..scenes.paint import paste, spread
+from ..scenes.sprites import SHAPE_SIZE, Props, Sprite, blob, cut_out, texture
+from ..window import placed
+from . import estep
+from .codebook import train_codebook
+from .examples import Dataset
+from .landmarks import align
+from .morphable import prompt_view, view_from_keypoints, views_from_masks
+from .net_detector import train_net_detector
+from .observer import ObserverTrainer, find_decoys
+from .parts import train_parts
+from .recipe import Recipe
+from .snapshots import Stage
+
+#: The window's side for a category with keypoints, for one without, and for prompted objects.
+KEYPOINT_WINDOW, MASK_WINDOW, PROMPT_WINDOW = 48, 64, 96
+NET_EXAMPLES = 300
+#: With fewer background photos than this, the examples' own, less their objects, stand in.
+ENOUGH_BACKGROUNDS = 100
+#: The E-step learns only from masks that leave out what is in front, if there are this many.
+ENOUGH_VISIBLE = 30
+#: Weights that are already trained move at this share of the usual rate.
+FINE_TUNING = 0.5
+
+
+def choose_detector(dataset: Dataset, recipe: Recipe) -> tuple[str, str]:
+    """The kind of detector, and why."""
+    if recipe.detector == "parts" and not dataset.keypoint_names:
+        raise SynergyError("the parts detector needs keypoints on every example; use detector: codebook")
+    if recipe.detector not in ("auto", "paper"):
+        return recipe.detector, "the config asks for it"
+    plenty = len(dataset.examples) >= NET_EXAMPLES and len(dataset.backgrounds) >= ENOUGH_BACKGROUNDS
+    if recipe.detector == "auto" and plenty:
+        return "net", "there are many examples and background photos"
+    if dataset.keypoint_names:
+        return "parts", "the examples have keypoints"
+    return "codebook", "the examples have masks and no keypoints"
+
+
+def train(
+    dataset: Dataset, recipe: Recipe, occluders: Sequence[Sprite] = (), say: Callable[[str], None] = print
+) -> Model:
+    rng = np.random.default_rng(recipe.seed)
+    fusion = Traits.fusion if recipe.fusion == "logits" else ()
+    traits = Traits(
+        dataset.label,
+        dataset.keypoint_names,
+        recipe.grey,
+        recipe.edges,
+        recipe.cell,
+        recipe.learning_rate,
+        fusion,
+    )
+    if recipe.prompted:
+        stage = _stage(
+            dataset, [cut_out(e.image, e.mask, SHAPE_SIZE) for e in dataset.examples], occluders, recipe, rng
+        )
+        untrained = EStep(
+            estep.net_only(), 0.0, _start(context_net(wide=True), shipped("object").e_step.net, recipe, rng)
+        )
+        model = Model(
+            replace(traits, label="object", keypoint_names=()), (prompt_view(PROMPT_WINDOW),), untrained
+        )
+        return estep.train_e_step(model, stage, recipe.e_step_steps, rng)
+
+    mean, aspect, poses = align(dataset)
+    window = KEYPOINT_WINDOW if aspect else MASK_WINDOW
+    sprites = [
+        cut_out(e.image, e.mask, window + 4, pose, e.keypoints, e.visible_only)
+        for e, pose in zip(dataset.examples, poses, strict=True)
+    ]
+    stage = _stage(dataset, sprites, occluders, recipe, rng)
+    exact = [sprite for sprite in sprites if sprite.visible_only]
+    exact = exact if len(exact) >= ENOUGH_VISIBLE else sprites
+
+    kind, reason = choose_detector(dataset, recipe)
+    say(f"Detector: {kind}, because {reason}.")
+    detector: Detector = (
+        train_net_detector(stage, recipe.detector_steps, rng)
+        if kind == "net"
+        else {"parts": train_parts, "codebook": train_codebook}[kind](dataset, rng)
+    )
+    views = (
+        (view_from_keypoints(exact, window, mean, aspect, dataset.keypoint_flip),)
+        if aspect
+        else views_from_masks(exact, window, mean, rng)
+    )
+    say(
+        f"Morphable model: {'from the keypoints' if aspect else f'{len(views)} views, bootstrapped from the masks'}."
+    )
+
+    kin, observer = shipped("face" if aspect else "car"), None
+    pace = FINE_TUNING if recipe.pretrained else 1.0
+    if recipe.observer_steps:
+        say("Training the observer.")
+        decoys = find_decoys(detector, stage.props.backgrounds[: max(recipe.observer_steps // 10, 1)], 4)
+        trainer = ObserverTrainer(stage, window, mean, dataset.keypoint_flip, decoys)
+        observer = trainer.train(
+            _start(observer_net(window, len(mean)), kin.observer, recipe, rng),
+            recipe.observer_steps,
+            rng,
+            pace,
+        )
+
+    say("Training the E-step.")
+    stage = replace(stage, sprites=exact)
+    if recipe.e_step == "sigmoid":
+        return estep.train_sigmoid(Model(traits, views, estep.prior_only(), detector, observer), stage, rng)
+    untrained = EStep(estep.net_only(), 0.0, _start(context_net(wide=False), kin.e_step.net, recipe, rng))
+    return estep.train_e_step(
+        Model(traits, views, untrained, detector, observer), stage, recipe.e_step_steps, rng, pace**2
+    )
+
+
+def _start(net: Net, kin: Net | None, recipe: Recipe, rng: np.random.Generator) -> Net:
+    """Random weights, or `kin`'s in every layer that has the same shape."""
+    initialise(net, rng)
+    if kin and recipe.pretrained:
+        for own, known in zip(net.matrices(net.weights), kin.matrices(kin.weights), strict=True):
+            if own.shape == known.shape:
+                own[:] = known
+    return net
+
+
+def _stage(
+    dataset: Dataset,
+    sprites: list[Sprite],
+    occluders: Sequence[Sprite],
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Stage:
+    photos = list(dataset.backgrounds)
+    if len(photos) < ENOUGH_BACKGROUNDS:
+        photos += _emptied(dataset)[:ENOUGH_BACKGROUNDS]
+        photos += [_collage(photos, rng) for _ in range(len(photos) // 2)]
+    props = Props.made_from(photos, rng, min(max(2 * len(photos), 200), 1500), occluders)
+    return Stage(sprites, props, recipe.roll, recipe.fringes, recipe.any_colour)
+
+
+def _collage(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """Shapes of all sizes, for the edges and corners that a few photos lack."""
+    canvas = texture(photos, rng, 160).copy()
+    for size in np.geomspace(60, 6, 30):
+        paste(
+            canvas,
+            blob(texture(photos, rng), rng),
+            placed(*rng.uniform(0, 160, 2), size * spread(rng, 0.2, 1), size, rng.normal()),
+        )
+    return canvas
+
+
+def _emptied(dataset: Dataset) -> list[np.ndarray]:
+    """The examples' photos, with their objects painted out."""
+    holes: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    for example in dataset.examples:
+        image, mask = holes.get(id(example.image), (example.image, example.mask))
+        holes[id(image)] = image, mask | example.mask
+    photos = []
+    for image, mask in list(holes.values())[:ENOUGH_BACKGROUNDS]:
+        hole = cv2.dilate(mask.view(np.uint8), np.ones((9, 9), np.uint8))
+        small = [cv2.resize(a, (96, 96), interpolation=cv2.INTER_AREA) for a in (image, hole * np.uint8(255))]
+        filler = cv2.resize(cv2.inpaint(small[0], small[1], 2, cv2.INPAINT_TELEA), image.shape[1::-1])
+        share = cv2.blur(cv2.dilate(hole, np.ones((7, 7), np.uint8)).astype(np.float32), (7, 7))
+        photos.append(cv2.blendLinear(filler, image, share, 1 - share))
+    return photos
