@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,6 +19,8 @@ from ..video.reader import open_video
 from ..video.writer import VideoWriter
 
 RENDERED_RATE = 30
+#: Rendering is far slower than tracking, so a longer video plays these there and back.
+DISTINCT_FRAMES = 80
 
 
 @dataclass(frozen=True)
@@ -37,22 +41,29 @@ def _encode(path: Path, frames: Iterable[Frame]) -> None:
             writer.write(FrameResult(frame, ()))
 
 
+def _shots(width: int, height: int, faces: int, frames: int) -> Iterator[tuple[np.ndarray, list[str]]]:
+    """Each frame as JPEG, which is small enough to keep, and its lines of MOTS text without their number."""
+    face = FIXED_CLASSES["face"]
+    for image, labels in demo_clip(width, height, faces, frames):
+        masks = ((id, labels == id) for id in range(1, faces + 1))
+        lines = [
+            f"{face * IDS_PER_CLASS + id} {face} {height} {width} {rle.encode(mask, (0, 0), mask.shape)}\n"
+            for id, mask in masks
+            if mask.any()
+        ]
+        yield cv2.imencode(".jpg", image)[1], lines
+
+
 def render(folder: Path, height: int, faces: int, frames: int) -> Clip:
     """A 16:9 video of moving faces with its exact truth. One that is in `folder` already is used again."""
-    width, height = _even(height * 16 / 9), _even(height)
     path = folder / f"rendered-{height}-{faces}.mp4"
-    truth, face = path.with_suffix(".txt"), FIXED_CLASSES["face"]
-
-    def pictures() -> Iterator[Frame]:
-        with truth.open("w") as file:
-            for index, (image, labels) in enumerate(demo_clip(width, height, faces, frames)):
-                for id in np.flatnonzero(cv2.calcHist([labels], [0], None, [256], [0, 256])[1:]) + 1:
-                    counts = rle.encode(labels == id, (0, 0), labels.shape)
-                    file.write(f"{index} {face * IDS_PER_CLASS + id} {face} {height} {width} {counts}\n")
-                yield Frame.from_array(image, index, index / RENDERED_RATE)
-
+    truth = path.with_suffix(".txt")
     if not path.exists():
-        _encode(path, pictures())
+        shots = list(_shots(_even(height * 16 / 9), _even(height), faces, min(frames, DISTINCT_FRAMES)))
+        played = list(enumerate(islice(cycle(shots + shots[-2:0:-1]), frames)))
+        truth.write_text("".join(f"{index} {line}" for index, (_, lines) in played for line in lines))
+        images: Iterator[Any] = (cv2.imdecode(jpeg, cv2.IMREAD_COLOR) for _, (jpeg, _) in played)
+        _encode(path, (Frame.from_array(image, i, i / RENDERED_RATE) for i, image in enumerate(images)))
     return Clip("rendered", path, truth if faces else None)
 
 

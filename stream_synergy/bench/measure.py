@@ -3,20 +3,22 @@
 import json
 import pickle
 import sys
+import threading
 import time
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from ..detectors.protocol import Proposal
 from ..errors import SynergyError
 from ..export.outputs import Outputs
 from ..frame import Frame
 from ..jobs.job import Job
+from ..results import FrameResult
 from ..tracking.stream import track_frames
 from ..tracking.tracker import Tracker
 from ..video.reader import open_video
@@ -25,24 +27,41 @@ from . import STAGES
 PERCENTILES = (50, 95, 99)
 
 
-def _timed(frames: Iterable[Frame], latencies: "array[float]") -> Iterator[Frame]:
-    """Note how long it is from handing over each frame until the next one is asked for."""
-    for frame in frames:
+class _TimedTracker(Tracker):
+    """Notes what each frame costs, also where the detector has run ahead of it on another thread."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job.models, config=job.settings)
+        self.latencies = array("d")
+        self.seconds_ahead = 0.0
+        self._ahead: dict[int, float] = {}
+
+    def detect(self, frame: Frame) -> list[list[Proposal]]:
         began = perf_counter()
-        yield frame
-        latencies.append(perf_counter() - began)
+        proposals = super().detect(frame)
+        if threading.current_thread() is not threading.main_thread():
+            self._ahead[frame.index] = perf_counter() - began
+        return proposals
+
+    def advance(self, frame: Frame, proposals: list[list[Proposal]] | None) -> FrameResult:
+        began = perf_counter()
+        result = super().advance(frame, proposals)
+        ahead = self._ahead.pop(frame.index, 0.0)
+        self.seconds_ahead += ahead
+        self.latencies.append(perf_counter() - began + ahead)
+        return result
 
 
-def _run(job: Job, tracker: Tracker) -> dict[str, Any]:
+def _run(job: Job, tracker: _TimedTracker) -> dict[str, Any]:
     """What `run_job` does, with clocks."""
     seconds: dict[str, float] = defaultdict(float)
-    latencies, iterations, masks = array("d"), 0, 0
+    iterations = masks = 0
     began = perf_counter()
     with (
         open_video(job.source, job.start, job.end, job.settings.threads) as reader,
         Outputs(job.video, job.exports, job.style, reader) as outputs,
     ):
-        for result in track_frames(_timed(reader, latencies), tracker, job.prompts):
+        for result in track_frames(reader, tracker, job.prompts):
             # This thread's own time, since a write also waits for the encoder.
             writing = time.thread_time()
             outputs.write(result)
@@ -53,8 +72,9 @@ def _run(job: Job, tracker: Tracker) -> dict[str, Any]:
             masks += len(result.objects)
     elapsed, frames = perf_counter() - began, outputs.frames
     seconds["decode"] = reader.decode_seconds
+    seconds["detect"] += tracker.seconds_ahead
     seconds.update(outputs.video_writer.seconds if job.video else {})
-    percentiles = np.percentile(latencies, PERCENTILES)
+    percentiles = np.percentile(tracker.latencies, PERCENTILES)
     return {
         "frames": frames,
         "width": result.frame.width,
@@ -76,17 +96,17 @@ def _decode_fps(job: Job) -> float:
     return frames / (perf_counter() - began)
 
 
-def start_up(job: Job) -> Tracker:
-    """A tracker after one frame has been all the way through, which loads or compiles every kernel."""
-    tracker = Tracker(job.models, config=job.settings)
+def start_up(job: Job) -> None:
+    """Load or compile every kernel, and put one frame all the way through."""
+    tracker = _TimedTracker(job)
     tracker.warm_up()
     _run(replace(job, end=1, prompts=tuple(prompt for prompt in job.prompts if prompt.frame == 0)), tracker)
-    return Tracker(job.models, config=job.settings)
 
 
 def measure(job: Job, launched: float) -> dict[str, Any]:
     """`launched` is the `time.time()` at which this process was asked for."""
-    tracker = start_up(job)
+    start_up(job)
+    tracker = _TimedTracker(job)
     startup = time.time() - launched
     return _run(job, tracker) | {"startup_seconds": startup, "decode_only_fps": _decode_fps(job)}
 

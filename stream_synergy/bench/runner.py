@@ -32,7 +32,7 @@ def run_case(case: Case, repeats: int, labelled_only: bool) -> Row:
     """The figures of the run with the median frame rate."""
     runs = sorted((_in_new_process(case.job) for _ in range(repeats)), key=lambda run: run["fps"])
     row = {"source": case.clip.name, "sweep": case.change.sweep, "value": case.change.value}
-    accuracy: Row = dict.fromkeys(["J", "F", "id_switches"])
+    accuracy: Row = dict.fromkeys(["J", "F", "id_switches", "false_masks"])
     if case.clip.truth:
         results = read_tracks(dict(case.job.exports)[SCORED_EXPORT])
         score = score_video(results, read_tracks(case.clip.truth), labelled_only, runs[0]["frames"])
