@@ -68,6 +68,7 @@ def run(args: argparse.Namespace) -> int:
 def _template(args: argparse.Namespace) -> "Job":
     from ..export.writer import ExportOptions
     from ..jobs.job import Job
+    from ..model import CATEGORIES
 
     models, settings, prompts = tracking_from(args)
     if early := [prompt.frame for prompt in prompts if prompt.frame < args.start]:
@@ -77,7 +78,7 @@ def _template(args: argparse.Namespace) -> "Job":
         raise UsageError(f"{args.prompts}: has no prompt before --end {args.end}")
     return Job(
         source=Path(),
-        models=models and [str(Path(name).absolute()) if Path(name).is_file() else name for name in models],
+        models=models and [name if name in CATEGORIES else str(Path(name).absolute()) for name in models],
         settings=settings,
         prompts=tuple(prompts),
         start=args.start,
