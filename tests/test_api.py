@@ -38,7 +38,11 @@ def test_a_mask_picture_is_for_the_first_frame_read_and_nothing_else_is_tracked(
 
 def test_a_prompts_file_starts_and_ends_a_track(tmp_path):
     box = list(cv2.boundingRect(true_mask(0).view(np.uint8)))
-    text = f"- {{id: 4, label: head, box: {box}}}\n- {{frame: 3, id: 4, end: true}}\n- {{frame: 999, box: {box}}}"
+    text = f"""
+- {{id: 4, label: head, box: {box}}}
+- {{frame: 3, id: 4, end: true}}
+- {{frame: 999, box: {box}}}
+"""
     (tmp_path / "prompts.yaml").write_text(text)
     results = stream_synergy.track(CLIP, prompts=tmp_path / "prompts.yaml", end=5)
     assert [[(obj.id, obj.label) for obj in r.objects] for r in results] == [[(4, "head")]] * 3 + [[]] * 2
