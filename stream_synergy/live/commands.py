@@ -44,6 +44,8 @@ def parse_command(message: Any, session: Session) -> Command:
             return lambda: session.add_box((x, y, w, h), track_id and int(track_id))
         case {"drop": int(dropped)} if 0 <= dropped <= MAX_ID:
             return lambda: session.drop(int(dropped))
+        case {"restore": True}:
+            return session.restore
         case {"clear_boxes": True}:
             return session.clear_boxes
         case {"recording": bool(on)}:

@@ -14,7 +14,7 @@ class Script:
 
     def __init__(self, prompts: Iterable[Prompt] = ()) -> None:
         prompts = list(prompts)
-        self._last_id = max((prompt.id or 0 for prompt in prompts), default=0)
+        self.last_id = max((prompt.id or 0 for prompt in prompts), default=0)
         # Each has an ID from the start, so that it has the same one on every pass.
         self.prompts = tuple(p if p.id is not None else replace(p, id=self.new_id()) for p in prompts)
         self._frame = -1
@@ -26,11 +26,11 @@ class Script:
 
     def see(self, track_id: int) -> None:
         """Note an ID that the tracker gave out."""
-        self._last_id = max(self._last_id, track_id)
+        self.last_id = max(self.last_id, track_id)
 
     def new_id(self) -> int:
-        self._last_id += 1
-        return self._last_id
+        self.last_id += 1
+        return self.last_id
 
     def add(self, prompt: Prompt) -> None:
         """Keep a prompt, in place of any for the same object and frame."""

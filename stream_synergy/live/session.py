@@ -4,25 +4,26 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import SynergyError
 from ..export.outputs import Outputs
+from ..model import load_model
 from ..prompts import Prompt
 from ..results import Box, FrameResult
 from ..settings import Settings
+from ..tracking.tracker import Tracker
 from .display import Display
 from .inbox import Arrival, Inbox
 from .script import Script
 from .sources import Playback, Source
 from .sources.base import Status
 
-if TYPE_CHECKING:
-    from ..tracking.tracker import Tracker
-
 #: How often to look at the source's status, and whether to stop, while no frames come.
 IDLE_SECONDS = 0.1
 MIN_BOX_PIXELS = 8
+#: A new track needs a few frames to be confirmed, so a paused frame stands in for this many.
+SETTLING_UPDATES = 4
 MODEL_CHOICES = {"face": ("face",), "car": ("car",), "face + car": ("face", "car"), "boxes only": ()}
 COMPILING = Status(
     "Compiling the tracker", "This takes up to a minute the first time, and a moment after that."
@@ -68,22 +69,27 @@ class Session:
         self.stopping = False
         self.tracked = 0
         self._open_home, self._report = open_home, report
-        self._settings = setup.settings
+        self._tracker = Tracker(list(setup.models), config=setup.settings)
         named = {models: name for name, models in MODEL_CHOICES.items()}
         self._model = named.get(tuple(setup.models)) or " + ".join(Path(name).name for name in setup.models)
         self._models = MODEL_CHOICES | {self._model: tuple(setup.models)}
         self._saved_index = -1
         self._result: FrameResult | None = None
+        self._prompted: set[int] = set()
+        #: Detected objects that the user dropped. They are still followed, or they would be found again.
+        self._ignored: set[int] = set()
         self._stale = False
         self._status: Status | None = None
         self._notice: dict[str, object] | None = None
         self._notices = 0
+        self._ended = False
         self._publish()
 
     def run(self) -> None:
         """Track until `stopping` is set. Then release the source and finish the recording."""
         try:
-            self._tracker = self._load(self._model)
+            self._tracker.warm_up()
+            self._tracker.expect(self.script.prompts)
             self.ready = True
             self._start(self.source)
             while not self.stopping:
@@ -101,13 +107,13 @@ class Session:
             with self._noticing():
                 self.record(False)
 
-    def _load(self, model: str) -> "Tracker":
-        # Importing numba takes a while, and the page should be up first.
-        from ..tracking.tracker import Tracker
-
-        tracker = Tracker(list(self._models[model]), config=self._settings)
-        tracker.warm_up()
-        return tracker
+    def _start_afresh(self) -> None:
+        """Forget the tracks. Unless they are saved, IDs begin again, so a loop keeps its colours."""
+        if self.outputs is None:
+            self._tracker = Tracker(self._tracker.models, config=self._tracker.settings)
+        self._tracker.reset()
+        self._prompted, self._ignored = set(), set()
+        self._tracker.expect(self.script.prompts)
 
     def _start(self, source: Source) -> None:
         if isinstance(source, Playback):
@@ -120,7 +126,7 @@ class Session:
             # Exports then line up with the frames of the output video.
             frame = replace(frame, index=0 if self._result is None else self._result.index + 1)
         if arrival.jump:
-            self._tracker.reset()
+            self._start_afresh()
         prompts = self.script.due(frame.index, arrival.jump)
         for prompt in prompts:
             with self._noticing():
@@ -134,17 +140,22 @@ class Session:
         if result is None:
             return
         self._keep(result)
+        if self.source.paused and (arrival.jump or result.index == 0):
+            self._track_again(SETTLING_UPDATES)
         self.tracked += 1
         if self.watched or self.display.recording:
             self._show(arrival)
             self.on_change()
         if self.outputs is not None and result.index > self._saved_index:
             self._saved_index = result.index
-            self.outputs.write(result)
+            self.outputs.write(self._wanted(result))
 
     def _apply(self, prompt: Prompt) -> None:
         if not prompt.end:
-            self._tracker.prompt(box=prompt.box, mask=prompt.mask, id=prompt.id, label=prompt.label)
+            track_id = self._tracker.prompt(
+                box=prompt.box, mask=prompt.mask, id=prompt.id, label=prompt.label
+            )
+            self._prompted.add(track_id)
         elif prompt.id is not None:
             self._tracker.drop(prompt.id)
 
@@ -153,10 +164,15 @@ class Session:
         if result.objects:
             self.script.see(result.objects[-1].id)
 
+    def _wanted(self, result: FrameResult) -> FrameResult:
+        if not self._ignored:
+            return result
+        return replace(result, objects=tuple(obj for obj in result.objects if obj.id not in self._ignored))
+
     def _show(self, arrival: Arrival | None) -> None:
         if (result := self._result) is None:
             return
-        self._stale = False
+        result, self._stale = self._wanted(result), False
         visible = {obj.id for obj in result.objects}
         counts = {"tracked": self.tracked, "dropped": self.inbox.dropped}
         with self._noticing():
@@ -184,6 +200,10 @@ class Session:
         elif not status and self._status and self._status.trouble:
             self._report("Tracking has resumed.")
         self._status = status
+        ended = isinstance(self.source, Playback) and self.source.ended
+        if ended and not self._ended and self.outputs is not None:
+            self._tell(f"That was the end of {self.source.name}. Ctrl-C in the terminal finishes the files.")
+        self._ended = ended
         recording = self.display.recording
         self.state: dict[str, Any] = {
             "ready": self.ready,
@@ -194,9 +214,10 @@ class Session:
             "mirrored": self.display.mirrored,
             "model": self._model,
             "models": list(self._models),
-            "detect_every": self._settings.detect_every,
-            "warm_start": self._settings.warm_start,
+            "detect_every": self._tracker.settings.detect_every,
+            "warm_start": self._tracker.settings.warm_start,
             "prompt_frames": sorted({prompt.frame for prompt in self.script.boxes()}),
+            "ignored": len(self._ignored),
             "recording": None if recording is None else int(recording.seconds),
             "saving": self.outputs is not None,
             "notice": self._notice,
@@ -216,7 +237,7 @@ class Session:
             self._tell(f"The output files end here. They hold {self.source.name} only.")
         self.source, self.script, self._result = source, Script(), None
         self.display.mirrored, self.display.picture = source.mirrored, None
-        self._tracker.reset()
+        self._start_afresh()
         self._start(source)
 
     def set_view(self, view: str) -> None:
@@ -228,13 +249,12 @@ class Session:
     def set_model(self, model: str) -> None:
         if model not in self._models:
             raise SynergyError(f"the model must be one of: {', '.join(self._models)}")
-        if self.outputs is not None and self._saved_index >= 0:
-            raise SynergyError("the model cannot change while -o or --export is writing, as IDs would repeat")
-        self._tracker, self._model = self._load(model), model
-        self._track_again()
+        self._tracker.models, self._model = tuple(map(load_model, self._models[model])), model
+        self._start_afresh()
+        self._track_again(SETTLING_UPDATES)
 
     def configure(self, **changes: Any) -> None:
-        self._tracker.settings = self._settings = replace(self._settings, **changes)
+        self._tracker.settings = replace(self._tracker.settings, **changes)
 
     def playback(self) -> Playback:
         if not isinstance(self.source, Playback):
@@ -253,16 +273,26 @@ class Session:
         y0, y1 = (round(min(max(y, 0), 1) * frame.height) for y in (top, top + height))
         if min(x1 - x0, y1 - y0) < MIN_BOX_PIXELS:
             raise SynergyError(f"a box must be at least {MIN_BOX_PIXELS} pixels each way")
+        # An ignored object keeps its pixels, which would leave an unexplained hole in the new mask.
+        self._ignored -= {obj.id for obj in self._result.objects if obj.mask[y0:y1, x0:x1].any()}
         self._prompt(Prompt(frame.index, track_id or self.script.new_id(), box=(x0, y0, x1 - x0, y1 - y0)))
         self._track_again()
 
     def drop(self, track_id: int) -> None:
-        if (result := self._result) is not None:
+        if (result := self._result) is None:
+            return
+        if track_id in self._prompted:
             self._prompt(Prompt(result.index, track_id, end=True))
             self._keep(replace(result, objects=tuple(obj for obj in result.objects if obj.id != track_id)))
+        elif track_id <= self.script.last_id:
+            self._ignored.add(track_id)
+            self._stale = True
+
+    def restore(self) -> None:
+        self._ignored, self._stale = set(), True
 
     def clear_boxes(self) -> None:
-        for track_id in {prompt.id for prompt in self.script.boxes() if prompt.id is not None}:
+        for track_id in self._prompted:
             self.drop(track_id)
         self.script.prompts = ()
 
@@ -277,7 +307,8 @@ class Session:
             self.script.add(prompt)
         self._apply(prompt)
 
-    def _track_again(self) -> None:
+    def _track_again(self, times: int = 1) -> None:
         """Show the effect of a change on the frame that it was made on, even if no other follows."""
-        if self._result is not None:
-            self._keep(self._tracker.update(self._result.frame))
+        if (result := self._result) is not None:
+            for _ in range(times):
+                self._keep(self._tracker.update(result.frame))

@@ -81,11 +81,7 @@ class Playback(Source):
         self._thread = threading.Thread(target=self._run, name="playback", daemon=True)
 
     def describe(self) -> dict[str, object]:
-        return super().describe() | {
-            "frames": self._cursor.frames,
-            "looping": self.looping,
-            "ended": self._ended,
-        }
+        return super().describe() | {"frames": self._cursor.frames, "looping": self.looping}
 
     def start(self, inbox: Inbox) -> None:
         super().start(inbox)
@@ -103,7 +99,7 @@ class Playback(Source):
     def pause(self, paused: bool) -> None:
         """Playing on from the end starts again."""
         with self._changed:
-            if self._ended and not paused:
+            if self.ended and not paused:
                 self.seek(0)
             self.paused, self._origin = paused, None
             self._changed.notify()
@@ -122,7 +118,7 @@ class Playback(Source):
             self.seek(frames + (self._shown if self._target is None else self._target))
 
     @property
-    def _ended(self) -> bool:
+    def ended(self) -> bool:
         return self._cursor.counted and self._target is None and self._shown + 1 >= self._cursor.frames
 
     def _run(self) -> None:
@@ -145,9 +141,9 @@ class Playback(Source):
 
     def _show_or_wait(self, decode_seconds: float) -> int | None:
         """Deliver the next frame if it is due, or wait a while. Returns its number if it needs decoding."""
-        if self._ended and not self.paused:
+        if self.ended and not self.paused:
             self._changed.wait(1 / self.reader.info.rate)  # the last frame gets its time too
-            if self._ended and not self.paused:
+            if self.ended and not self.paused:
                 self.pause(not self.looping)
         now, cursor = time.perf_counter(), self._cursor
         if self._target is None and self.paused:

@@ -41,7 +41,7 @@ function later(name, ms, action) {
 
 function drop(id) {
   link.send({ drop: id });
-  tracks.remove(id);
+  tracks.dropped(id);
 }
 
 function onState(next) {
@@ -67,7 +67,7 @@ function onPicture(facts, bitmap) {
   [shown, silent] = [facts, false];
   stage.show(facts, bitmap);
   tracks.show(facts.tracks);
-  speed.add(facts);
+  if (!state.source.paused) speed.add(facts);
   $("source-size").textContent = facts.size.join("×");
   showPosition();
   if (wasWaiting) render();
@@ -159,6 +159,8 @@ function render() {
   const recording = connected && state.recording !== null;
   $("record").ariaPressed = recording;
   $("record").querySelector("span").textContent = recording ? clock(state.recording) : "Record";
+  $("restore").hidden = !state.ignored;
+  $("restore").textContent = `Bring back ${state.ignored} dropped`;
   $("boxes").hidden = !isFile || !state.prompt_frames.length;
   fill($("marks"), state.prompt_frames.map((frame) => [frame, source.frames]), mark);
   showPosition();
@@ -209,6 +211,7 @@ $("record").onclick = () => link.send({ recording: state.recording === null });
 $("snapshot").onclick = snapshot;
 $("seek").oninput = seekSoon;
 $("seek").onchange = () => later("scrub", 4 * SEEK_INTERVAL_MS, () => (scrubbedTo = null));
+$("restore").onclick = () => link.send({ restore: true });
 $("clear-boxes").onclick = () => link.send({ clear_boxes: true });
 $("model").onchange = () => link.send({ model: $("model").value });
 $("period").onchange = () => $("period").reportValidity() && link.send({ detect_every: $("period").valueAsNumber });

@@ -26,12 +26,19 @@ export class TrackList {
     }
     for (const id of unseen) {
       const row = this.#rows.get(id);
-      row.timer ??= setTimeout(() => this.remove(id), LINGER_MS);
+      row.timer ??= setTimeout(() => this.#remove(id), row.dropped ? 0 : LINGER_MS);
       this.#fill(row.element, 0, "hidden");
     }
   }
 
-  remove(id) {
+  /** Its row goes as soon as a picture comes without it. */
+  dropped(id) {
+    const row = this.#rows.get(id);
+    if (row?.timer) this.#remove(id);
+    else if (row) row.dropped = true;
+  }
+
+  #remove(id) {
     const row = this.#rows.get(id);
     clearTimeout(row?.timer);
     row?.element.remove();
