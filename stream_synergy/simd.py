@@ -106,3 +106,14 @@ def bilinear(_: Any, out: Any, to: Any, source: Any, at: Any, row: Any, fx: Any,
 
     index, share = types.int64, types.float32
     return types.void(out, index, source, index, index, share, share), generate
+
+
+@intrinsic
+def byte_at(_: Any, array: Any, offset: Any) -> Any:
+    """The byte `offset` bytes from a uint8 array's first element, whatever its strides. No bounds checks."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        return builder.load(builder.gep(data, [args[1]]))
+
+    return types.uint8(array, types.int64), generate

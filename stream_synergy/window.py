@@ -12,10 +12,10 @@ from numba import types
 
 from .compiled import F, kernel, kernel_for
 from .frame import Frame
+from .simd import byte_at
 
 #: A window pixel that spans many frame pixels is the mean of up to this many of them, each way.
 MAX_TAPS = 3
-_ONE = 1 << 16
 _ONE_TILE = np.zeros((1, 2), np.int64)
 # One compilation serves planes of every layout, writable or not.
 _PLANE = types.Array(types.uint8, 2, "A", readonly=True)
@@ -93,54 +93,53 @@ def pixels_to_unit(size: int) -> np.ndarray:
 
 
 @kernel
-def _sample_plane(plane: np.ndarray, m: np.ndarray, zoom_x: float, zoom_y: float, out: np.ndarray) -> None:
-    """Bilinear where the window is about as fine as the plane, else a mean of taps. In 16.16 fixed point."""
-    height, width = out.shape[:2]
-    last_y, last_x = plane.shape[0] - 1, plane.shape[1] - 1
+def _sample_plane(
+    plane: np.ndarray, m: np.ndarray, zoom_x: float, zoom_y: float, out: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Bilinear where the window is about as fine as the plane, else a mean of taps.
+
+    Addresses and blends are worked out in loops of their own, which vectorise; the loads between cannot.
+    """
+    height, width = out.shape
+    last_y, last_x = F(plane.shape[0] - 1), F(plane.shape[1] - 1)
+    down, across = plane.strides
     xx, xy, x0 = m[0, 0] * zoom_x, m[0, 1] * zoom_x, m[0, 2] * zoom_x
     yx, yy, y0 = m[1, 0] * zoom_y, m[1, 1] * zoom_y, m[1, 2] * zoom_y
     span = math.sqrt(abs(xx * yy - xy * yx))
-    step_x, step_y = int(xx * _ONE), int(yx * _ONE)
-    taps = 1 if span < 1.6 else min(2 + int(span / 5), MAX_TAPS)
-    row = np.empty(width, np.int32)
+    taps = 1 if span < 1.6 or min(last_x, last_y) < 1 else min(2 + int(span / 5), MAX_TAPS)
+    bilinear = taps == 1 and min(last_x, last_y) >= 1
+    offsets, values, shares = scratch[0], scratch[1], scratch[2]
+    inset, step_x, step_y = F(1 / 256 if bilinear else 0), F(xx), F(yx)
     for i in range(height):
-        if taps == 1:
-            x = int((xx * 0.5 + xy * (i + 0.5) + x0 - 0.5) * _ONE)
-            y = int((yx * 0.5 + yy * (i + 0.5) + y0 - 0.5) * _ONE)
+        for j in range(width):
+            values[j] = 0
+        for tap in range(taps * taps):
+            u, v, centre = (tap % taps + 0.5) / taps, i + (tap // taps + 0.5) / taps, 0.5 * bilinear
+            start_x, start_y = F(xx * u + xy * v + x0 - centre), F(yx * u + yy * v + y0 - centre)
             for j in range(width):
-                cx, cy = min(max(x, 0), last_x << 16), min(max(y, 0), last_y << 16)
-                left, top, fx, fy = np.uint64(cx >> 16), np.uint64(cy >> 16), cx >> 8 & 255, cy >> 8 & 255
-                right, bottom = left + np.uint64(fx > 0), top + np.uint64(fy > 0)
-                upper = plane[top, left] * (256 - fx) + plane[top, right] * fx
-                lower = plane[bottom, left] * (256 - fx) + plane[bottom, right] * fx
-                row[j] = upper * (256 - fy) + lower * fy
-                x, y = x + step_x, y + step_y
+                along = F(np.int32(j))
+                x = np.int32(min(max(start_x + step_x * along, F(0)), last_x - inset) * F(256))
+                y = np.int32(min(max(start_y + step_y * along, F(0)), last_y - inset) * F(256))
+                offsets[j] = np.int32(y >> 8) * np.int32(down) + np.int32(x >> 8) * np.int32(across)
+                shares[j] = (x & 255) | (y & 255) << 8
+            if bilinear:
+                for j in range(width):
+                    at = offsets[j]
+                    pair = byte_at(plane, at) | byte_at(plane, at + across) << 8
+                    values[j] = pair | byte_at(plane, at + down) << 16 | byte_at(plane, at + down + across) << 24
+            else:
+                for j in range(width):
+                    values[j] += byte_at(plane, offsets[j])
+        if bilinear:
+            for j in range(width):
+                four, fx, fy = values[j], F(np.int32(shares[j] & 255)) * F(1 / 256), F(np.int32(shares[j] >> 8)) * F(1 / 256)
+                a, b = F(np.int32(four & 255)), F(np.int32(four >> 8 & 255))
+                c, d = F(np.int32(four >> 16 & 255)), F(np.int32(four >> 24 & 255))
+                upper = a + fx * (b - a)
+                out[i, j] = upper + fy * (c + fx * (d - c) - upper)
         else:
             for j in range(width):
-                row[j] = 0
-            for tap in range(taps * taps):
-                u, v = (tap % taps + 0.5) / taps, i + (tap // taps + 0.5) / taps
-                x, y = int((xx * u + xy * v + x0) * _ONE), int((yx * u + yy * v + y0) * _ONE)
-                end_x, end_y = x + step_x * width, y + step_y * width
-                if (
-                    min(x, y, end_x, end_y) >= 0
-                    and max(x, end_x) >> 16 <= last_x
-                    and max(y, end_y) >> 16 <= last_y
-                ):
-                    for j in range(width):
-                        row[j] += plane[np.uint64(y >> 16), np.uint64(x >> 16)]
-                        x, y = x + step_x, y + step_y
-                else:
-                    for j in range(width):
-                        top, left = (
-                            np.uint64(min(max(y >> 16, 0), last_y)),
-                            np.uint64(min(max(x >> 16, 0), last_x)),
-                        )
-                        row[j] += plane[top, left]
-                        x, y = x + step_x, y + step_y
-        share = F(1 / _ONE if taps == 1 else 1 / (taps * taps))
-        for j in range(width):
-            out[i, j] = F(row[j]) * share
+                out[i, j] = F(values[j]) * F(1 / (taps * taps))
 
 
 @kernel_for(
@@ -163,6 +162,7 @@ def _sample(
 ) -> None:
     height, width = out.shape[1:3]
     rows, columns = a.shape
+    scratch = np.empty((3, width), np.int32)
     raw, m, k = np.empty((3, height, width), np.float32), to_frame.copy(), np.empty((3, 4), np.float32)
     for i in range(3):
         for j in range(4):
@@ -175,14 +175,14 @@ def _sample(
         for i in range(2):
             m[i, 2] = to_frame[i, 2] + m[i, 0] * tiles[tile, 0] * width + m[i, 1] * tiles[tile, 1] * height
         for index, plane in enumerate((a, b, c)):
-            _sample_plane(plane, m, plane.shape[1] / columns, plane.shape[0] / rows, raw[index])
+            _sample_plane(plane, m, plane.shape[1] / columns, plane.shape[0] / rows, raw[index], scratch)
         for i in range(height):
             x0 = F(m[0, 0] * 0.5 + m[0, 1] * (i + 0.5) + m[0, 2])
             top = F(m[1, 0] * 0.5 + m[1, 1] * (i + 0.5) + m[1, 2])
             line = out[tile, i].reshape(-1)
             for j in range(width):
                 p, q, r = raw[0, i, j], raw[1, i, j], raw[2, i, j]
-                x, y = x0 + step_x * F(j), top + step_y * F(j)
+                x, y = x0 + step_x * F(np.int32(j)), top + step_y * F(np.int32(j))
                 line[4 * j] = y0 * p + y1 * q + y2 * r + y3
                 line[4 * j + 1] = u0 * p + u1 * q + u2 * r + u3
                 line[4 * j + 2] = v0 * p + v1 * q + v2 * r + v3

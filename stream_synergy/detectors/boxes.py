@@ -3,15 +3,28 @@
 import numpy as np
 
 MAX_OVERLAP = 0.35
+#: The share of the smaller box that lies in the larger, and the ratio of areas beyond which they are two things.
+NESTED, MAX_NESTED_RATIO = 0.85, 5.0
+
+
+def _areas(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    first, second = np.reshape(a, (-1, 1, 4)), np.reshape(b, (1, -1, 4))
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
+    return np.maximum(high - low, 0).prod(-1), first[..., 2:].prod(-1), second[..., 2:].prod(-1)
 
 
 def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The (len(a), len(b)) intersections over unions."""
-    first, second = np.reshape(a, (-1, 1, 4)), np.reshape(b, (1, -1, 4))
-    low = np.maximum(first[..., :2], second[..., :2])
-    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
-    both = np.maximum(high - low, 0).prod(-1)
-    return both / (first[..., 2:].prod(-1) + second[..., 2:].prod(-1) - both)
+    both, first, second = _areas(a, b)
+    return both / (first + second - both)
+
+
+def nested(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(len(a), len(b)): whether two boxes are a part and a whole of one object, by lying one in the other."""
+    both, first, second = _areas(a, b)
+    smaller = np.minimum(first, second)
+    return (both > NESTED * smaller) & (np.maximum(first, second) < MAX_NESTED_RATIO * smaller)
 
 
 def suppress(

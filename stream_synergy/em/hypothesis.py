@@ -1,6 +1,7 @@
 """One object hypothesis: its parameters, what it has learnt, and its two EM steps on a window of the frame."""
 
 import copy
+import math
 from typing import NamedTuple
 
 import cv2
@@ -94,6 +95,10 @@ class Hypothesis:
         """The whole object's box, were it upright."""
         width, height = (FILL * half for half in half_sizes(self.pose))
         return self.pose[0, 2] - width, self.pose[1, 2] - height, 2 * width, 2 * height
+
+    @property
+    def angle(self) -> float:
+        return math.atan2(self.pose[1, 0], self.pose[0, 0])
 
     def move(self, change: np.ndarray) -> None:
         """Apply a map of the frame onto itself."""

@@ -1,6 +1,7 @@
 """Knowing a lost object again: a detected one by its template and place, a prompted one by searching."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from ..frame import Frame
 from ..window import apply, half_sizes, placed, sample_window
 
 #: Two hypotheses are one object if their likeness, with a bonus for being in the same place, passes this.
-SAME, SAME_PLACE_BONUS = 0.5, 0.15
+SAME, SAME_PLACE_BONUS = 0.47, 0.15
 #: A difference of mean chroma that costs as much as all the texture's likeness.
 CHROMA_GAP = 0.12
 #: The search sees the object's window this many pixels wide, and the frame no wider than this.
@@ -38,10 +39,10 @@ def _peculiar(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
     return rest / (np.linalg.norm(rest) + 1e-9)
 
 
-def sameness(old: Hypothesis, new: Hypothesis, lost_at: np.ndarray) -> float:
-    """Positive if `new` is taken to be `old`, which was lost at that pose, come back."""
+def sameness(old: Sequence[Hypothesis], new: Hypothesis, lost_at: np.ndarray) -> float:
+    """Positive if `new` is taken to be the object of these keepsakes, which was lost at that pose, come back."""
     away = np.hypot(*(lost_at[:, 2] - new.pose[:, 2])) / sum(half_sizes(lost_at))
-    return likeness(old, new) + SAME_PLACE_BONUS * math.exp(-(away**2)) - SAME
+    return max(likeness(keepsake, new) for keepsake in old) + SAME_PLACE_BONUS * math.exp(-(away**2)) - SAME
 
 
 def search(old: Hypothesis, frame: Frame) -> Hypothesis | None:

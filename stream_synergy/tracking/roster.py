@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..detectors.boxes import overlap
+from ..detectors.boxes import nested, overlap
 from ..detectors.protocol import Proposal
 from ..em.hypothesis import Workspace
 from ..em.loop import from_proposal, prepare, run_em
@@ -12,23 +12,24 @@ from ..frame import Frame
 from ..model import Model
 from ..results import Box
 from . import identity
-from .track import CONFIRMING_CREDIT, PATIENCE, State, Track, follow
+from .track import CONFIRMING_CREDIT, FULL_SUPPORT, State, Track, follow
 
-#: A proposal, or a hypothesis after centring, that overlaps a track this much is that track.
-SAME_PROPOSAL, SAME_OBJECT = 0.45, 0.5
+#: A proposal, a hypothesis after centring, or a weak track that overlaps a track this much is that track.
+SAME_PROPOSAL, SAME_OBJECT, SHADOW = 0.45, 0.5, 0.7
 #: Each run of a detector tests at most this many proposals that come to nothing.
 MAX_FAILURES = 4
 #: A new object that the observer doubts this much is not worth an EM.
-LEAST_PRESENCE = -1.0
-#: A tentative track that has not earned its credit in this many frames is dropped.
-PROBATION = 12
+LEAST_PRESENCE = 0.0
+#: A newcomer that is half hidden near where another was lost waits this many frames for a better look.
+#: One that is still not confirmed then is dropped.
+HESITATION = 20
 #: With no observer, a run of the detector adds this credit if it sees a track, and takes it if not.
-DETECTION_STAKE = 20.0
-#: For this many frames after a loss, the place is looked at every PROBE_EVERY frames.
-PROBE_FRAMES, PROBE_EVERY = 60, 3
-#: A keepsake is taken this often, while the object is at least this much in view.
-KEEPSAKE_EVERY, KEEPSAKE_VISIBLE = 10, 0.85
-MAX_LOST = 64
+DETECTION_STAKE = 12.0
+#: For this many frames after a loss, the place is looked at this often, as a proposal with this score.
+PROBE_FRAMES, PROBE_EVERY, PROBE_SCORE = 60, 3, 0.7
+#: A keepsake is taken this often while the object is in full view, and this many are kept.
+KEEPSAKE_EVERY, KEEPSAKES = 12, 4
+MAX_LOST = 32
 
 
 class Roster:
@@ -50,46 +51,42 @@ class Roster:
 
     def remove(self, id: int) -> Track | None:
         found = [track for track in self.live + self.lost if track.id == id]
-        self.live, self.lost = (
-            [track for track in tracks if track.id != id] for tracks in (self.live, self.lost)
-        )
+        self.live = [track for track in self.live if track.id != id]
+        self.lost = [track for track in self.lost if track.id != id]
         return found[0] if found else None
 
     def review(self, now: float) -> bool:
         """After the live tracks' EM: confirm, lose or forget them. Returns whether one was lost."""
         loss = False
         for track in list(self.live):
-            if track.in_view:
+            if not track.unseen_frames:
                 track.seen_at = now
-            if track.credit < 0 or track.unseen_frames >= PATIENCE or self._shadows_another(track):
+            if track.is_gone or self._shadows_another(track):
                 loss |= track.state is State.ACTIVE
                 self.lose(track)
             elif track.state is State.TENTATIVE:
-                if track.credit >= CONFIRMING_CREDIT:
-                    self._confirm(track)
-                elif track.age > PROBATION and track.hypothesis.model.observer:
+                if not self._confirm(track) and track.age > HESITATION and track.hypothesis.model.observer:
                     self.lose(track)
-            elif (
-                track.age % KEEPSAKE_EVERY == 0
-                and track.in_view
-                and track.hypothesis.visible_fraction > KEEPSAKE_VISIBLE
-            ):
-                track.keepsake = track.hypothesis.copy()
-        remember = self.work.settings.remember_seconds
-        self.lost = [track for track in self.lost[-MAX_LOST:] if now - track.seen_at <= remember]
+            elif track.age % KEEPSAKE_EVERY == 0 and track.in_full_view:
+                track.keepsakes = [*track.keepsakes[1 - KEEPSAKES :], track.hypothesis.copy()]
+        if self.lost:
+            remember = self.work.settings.remember_seconds
+            self.lost = [track for track in self.lost[-MAX_LOST:] if now - track.seen_at <= remember]
         return loss
 
     def _shadows_another(self, track: Track) -> bool:
         """Whether a track has slid onto an object that a better track holds."""
         mine = track.hypothesis
-        if track.prompted or not track.crowded:
+        if not track.crowded or track.prompted or mine.support > FULL_SUPPORT:
             return False
-        better = [
-            t.box
-            for t in self.live
-            if t.hypothesis.model is mine.model and t.hypothesis.support > mine.support
-        ]
-        return _overlaps(track.box, better, 0.7)
+        better = [t.box for t in self._of(mine.model, self.live) if t.hypothesis.support > mine.support]
+        # A track that has been in full view may be behind the other; one that never was is a part or a halo.
+        halo = track.best_support < FULL_SUPPORT and bool(nested(np.array(track.box), np.array(better)).any())
+        return halo or _overlaps(track.box, better, SHADOW)
+
+    @staticmethod
+    def _of(model: Model, tracks: list[Track]) -> list[Track]:
+        return [track for track in tracks if track.hypothesis.model is model]
 
     def lose(self, track: Track) -> None:
         self.live.remove(track)
@@ -97,38 +94,33 @@ class Roster:
             track.state, track.age = State.LOST, 0
             self.lost.append(track)
 
-    def _confirm(self, track: Track) -> None:
+    def _confirm(self, track: Track) -> bool:
+        """Give a tentative track the ID of the lost one that it is, or a new one if it has earned that."""
         hypothesis = track.hypothesis
-        known = [
-            (identity.sameness(old.keepsake, hypothesis, old.hypothesis.pose), old)
-            for old in self.lost
-            if old.hypothesis.model is hypothesis.model
-        ]
-        sameness, old = max(known, key=lambda pair: pair[0], default=(0.0, track))
-        if sameness > 0:
+        lost = self._of(hypothesis.model, self.lost)
+        sameness = [identity.sameness(old.keepsakes, hypothesis, old.hypothesis.pose) for old in lost]
+        if max(sameness, default=0) > 0:
+            old = lost[int(np.argmax(sameness))]
             self.lost.remove(old)
-        track.id, track.keepsake = (
-            (old.id, old.keepsake) if sameness > 0 else (self.new_id(), hypothesis.copy())
-        )
-        track.state = State.ACTIVE
+            track.id, track.keepsakes, track.best_support = old.id, old.keepsakes, old.best_support
+        else:
+            may_be_back = hypothesis.support < FULL_SUPPORT and _overlaps(track.box, [t.box for t in lost], 0)
+            if track.credit < CONFIRMING_CREDIT or (may_be_back and track.age < HESITATION):
+                return False
+            track.id, track.keepsakes = self.new_id(), [hypothesis.copy()]
+        track.state, track.credit = State.ACTIVE, CONFIRMING_CREDIT
         self.arrivals.append(track)
+        return True
 
     def consider(self, model: Model, proposals: Sequence[Proposal], frame: Frame, now: float) -> None:
         """Test what a run of the model's detector proposes, and start a track for each new object."""
-        if not model.observer:
-            sure = [proposal.box for proposal in proposals if proposal.score >= self.work.settings.min_score]
-            for track in self.live:
-                if track.hypothesis.model is model:
-                    track.stake(
-                        DETECTION_STAKE if _overlaps(track.box, sure, SAME_PROPOSAL) else -DETECTION_STAKE
-                    )
-        mine = [track for track in self.live if track.hypothesis.model is model]
-        shared = overlap(
-            np.array([proposal.box for proposal in proposals]), np.array([track.box for track in mine])
-        )
+        mine = self._of(model, self.live)
+        shared = overlap(np.array([found.box for found in proposals]), np.array([track.box for track in mine]))
         for track, overlaps in zip(mine, shared.T, strict=True):
-            if overlaps.max(initial=0) > SAME_PROPOSAL:
-                track.detector_score = proposals[overlaps.argmax()].score
+            score = proposals[overlaps.argmax()].score if overlaps.max(initial=0) > SAME_PROPOSAL else 0.0
+            track.detector_score = score or track.detector_score
+            if not model.observer:
+                track.stake(DETECTION_STAKE if score >= self.work.settings.min_score else -DETECTION_STAKE)
         failures = 0
         for proposal, overlaps in zip(proposals, shared, strict=True):
             if overlaps.max(initial=0) <= SAME_PROPOSAL and failures < MAX_FAILURES:
@@ -139,7 +131,7 @@ class Roster:
         if len(self.live) >= work.settings.max_objects:
             return False
         hypothesis = from_proposal(model, frame, proposal, work)
-        others = [track.box for track in self.live if track.hypothesis.model is model]
+        others = [track.box for track in self._of(model, self.live)]
         if (hypothesis.cues.presence or 0) < LEAST_PRESENCE or _overlaps(hypothesis.box, others, SAME_OBJECT):
             return False
         prepare(hypothesis, work)
@@ -148,32 +140,30 @@ class Roster:
         if neighbours:
             hypothesis.settle(hypothesis.against(neighbours))
         track = Track(hypothesis, model.label, proposal.score)
-        if track.score < work.settings.min_score or not track.in_view:
+        track.crowded = bool(neighbours)
+        if track.score < work.settings.min_score or not track.in_view or self._shadows_another(track):
             return False
         track.conclude(work)
         track.seen_at = now
         self.live.append(track)
-        if track.credit >= CONFIRMING_CREDIT:
-            self._confirm(track)
+        self._confirm(track)
         return True
 
     def look_for_lost(self, frame: Frame, now: float) -> None:
         """Look again where detected objects were lost, and search the frame for prompted ones."""
         for track in list(self.lost):
             track.age += 1
-            if track.prompted:
-                if track.age % PROBE_EVERY == 1:
-                    self._search(track, frame)
-            elif (
-                track.age < PROBE_FRAMES and track.age % PROBE_EVERY == 0 and track.hypothesis.model.observer
-            ):
-                self._start(track.hypothesis.model, Proposal(track.box, 0.5), frame, now)
+            model = track.hypothesis.model
+            if track.prompted and track.age % PROBE_EVERY == 1:
+                self._search(track, frame)
+            elif model.observer and track.age < PROBE_FRAMES and track.age % PROBE_EVERY == 0:
+                place = (track.hypothesis, track.keepsakes[-1])[track.age // PROBE_EVERY % 2]
+                if not _overlaps(place.box, [t.box for t in self._of(model, self.live)], SAME_OBJECT):
+                    self._start(model, Proposal(place.box, PROBE_SCORE, angle=place.angle), frame, now)
 
     def _search(self, track: Track, frame: Frame) -> None:
-        found = identity.search(track.keepsake, frame)
-        if found and not _overlaps(
-            found.box, [other.box for other in self.live if other.prompted], SAME_OBJECT
-        ):
+        found = identity.search(track.keepsakes[-1 - track.age // PROBE_EVERY % len(track.keepsakes)], frame)
+        if found and not _overlaps(found.box, [t.box for t in self.live if t.prompted], SAME_OBJECT):
             lost, track.hypothesis, track.velocity = track.hypothesis, found, (0.0, 0.0)
             follow([track], frame, 1.0, self.work)
             if found.support < 0.5:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..detectors.boxes import overlap, suppress
+from ..detectors.boxes import nested, suppress
 from ..em.hypothesis import Workspace
 from ..em.loop import from_proposal, prepare, run_em
 from ..frame import Frame
@@ -19,8 +19,6 @@ from .track import Track, explain
 PROPOSAL_SHARE, LEAST_PROPOSAL = 0.15, 0.004
 #: Of the weak proposals, only so many.
 WEAK_PROPOSALS, WEAK = 8, 0.2
-#: A hypothesis that has this share of its box inside a better one's is a part of that object.
-PART = 0.8
 #: Masks give way to a better one that scores at least this.
 SURE = 0.5
 
@@ -55,12 +53,11 @@ def hypotheses(
         tested.append((Track(hypothesis, model.label, proposal.score), steps))
     boxes = np.array([track.box for track, _ in tested]).reshape(-1, 4)
     kept = suppress(boxes, np.array([track.score for track, _ in tested]), len(tested))
-    shared, areas = overlap(boxes, boxes), boxes[:, 2] * boxes[:, 3]
-    inside = shared / (1 + shared) * (areas + areas[:, None]) / areas[:, None]
+    inside = nested(boxes, boxes)
     return [
         tested[i]
         for rank, i in enumerate(kept)
-        if not any(inside[i, j] > PART and tested[j][0].score > SURE for j in kept[:rank])
+        if not any(inside[i, j] and tested[j][0].score > SURE for j in kept[:rank])
     ]
 
 

@@ -88,7 +88,7 @@ def _follow_back(track: Track, newest: Frame, held: deque[FrameResult], work: Wo
         own = track.mask(frame, work)
         patch = without(own, (Patch(found.patch, *found.origin) for found in result.objects))
         # A track that has slid onto another object would take its pixels.
-        if not (own and patch) or track.credit < 0 or patch.pixels.sum() < 0.5 * own.pixels.sum():
+        if not (own and patch) or track.is_gone or patch.pixels.sum() < 0.5 * own.pixels.sum():
             break
         objects = sorted((*result.objects, track.report(patch, frame)), key=lambda found: found.id)
         held[-age] = replace(result, objects=tuple(objects))

@@ -22,12 +22,18 @@ from .masks import Patch, trace
 VELOCITY_MEMORY, MAX_LEAP = 0.3, 4.0
 #: The window of an object of no category changes its size by at most these factors a frame.
 SHRINK, GROW = 0.94, 1.25
-#: Credit is a sum of presence logits, one a frame. It confirms a track, and carries it through doubt.
-CONFIRMING_CREDIT, MAX_CREDIT, MAX_STAKE = 6.0, 80.0, 3.0
-#: An object has no mask below this share of the area that it should have, and is lost after PATIENCE frames.
-LEAST_SHARE, PATIENCE = 0.05, 8
+#: Credit is a sum of logits, one a frame: the fused score's confirm a track, and the observer's keep it alive.
+CONFIRMING_CREDIT, MAX_CREDIT, MAX_STAKE = 6.0, 45.0, 3.0
+#: An object has no mask below this share of the area that it should have, and is lost after so many
+#: frames of that: fewer if an observer can find it again.
+LEAST_SHARE = 0.06
+PATIENCE, OBSERVED_PATIENCE = 8, 2
+#: The observer's landmarks count in full from this much support; below, an occluder may be leading them.
+FULL_SUPPORT = 0.7
 #: The observer looks at every frame while the visible area changes by more than this share a frame.
 UNREST = 0.03
+#: An object is in full view at this share of its best support, which fades by this much a frame.
+FULL_VIEW, SUPPORT_FADE = 0.85, 0.001
 HAND_OVER_MARGIN = 0.04
 _NO_KEYPOINTS = np.zeros((0, 2))
 
@@ -53,8 +59,9 @@ class Track:
         self.age = 0
         #: Whether it had rivals in the last frame.
         self.crowded = False
-        #: The hypothesis as it was when the object was last in full view.
-        self.keepsake = hypothesis
+        #: The hypothesis as it was at recent times when the object was in full view.
+        self.keepsakes: list[Hypothesis] = []
+        self.best_support = hypothesis.support
         self._unobserved = 0
         self._restless = True
         self._visible = hypothesis.visible
@@ -78,7 +85,17 @@ class Track:
     @property
     def in_view(self) -> bool:
         hypothesis = self.hypothesis
-        return hypothesis.visible > LEAST_SHARE * max(hypothesis.area, 0.1 * hypothesis.posterior.size)
+        expected = max(hypothesis.area, 0.1 * hypothesis.posterior.size)
+        return (hypothesis.visible / expected if self.prompted else hypothesis.support) > LEAST_SHARE
+
+    @property
+    def in_full_view(self) -> bool:
+        hypothesis = self.hypothesis
+        return self.in_view and hypothesis.visible_fraction > FULL_VIEW and hypothesis.support > FULL_VIEW * self.best_support
+
+    @property
+    def is_gone(self) -> bool:
+        return self.credit < 0 or self.unseen_frames >= (OBSERVED_PATIENCE if self.hypothesis.model.observer else PATIENCE)
 
     @property
     def box(self) -> Box:
@@ -86,7 +103,7 @@ class Track:
 
     def rescale(self, change: np.ndarray) -> None:
         """Follow a change of the frame's size."""
-        for hypothesis in {self.hypothesis, self.keepsake}:
+        for hypothesis in (self.hypothesis, *self.keepsakes):
             hypothesis.move(change)
 
     def stake(self, credit: float) -> None:
@@ -127,7 +144,9 @@ class Track:
         elif self._restless or self._unobserved >= work.settings.observe_every:
             hypothesis.observe(work)
             if rivals and self._sees_one_of(rivals):
-                hypothesis.cues = Cues()
+                hypothesis.cues = Cues(figure=np.zeros_like(hypothesis.posterior), presence=-MAX_STAKE)
+            elif hypothesis.support < FULL_SUPPORT:
+                hypothesis.cues = hypothesis.cues._replace(trust=hypothesis.cues.trust * (hypothesis.support / FULL_SUPPORT) ** 2)
 
     def _sees_one_of(self, rivals: Sequence["Track"]) -> bool:
         """Whether the observer has described a neighbour that stands in this window."""
@@ -144,9 +163,13 @@ class Track:
         if hypothesis.last is not None:
             self._measure_velocity()
         if cues.presence is not None:
-            self.stake(min(max(cues.presence, -MAX_STAKE), MAX_STAKE) * self._unobserved)
+            stake = min(max(cues.presence, -MAX_STAKE), MAX_STAKE)
+            if self.state is State.TENTATIVE:
+                stake += logit(self.score) - MAX_STAKE
+            self.stake(stake * self._unobserved)
             self._unobserved = 0
         self.age += 1
+        self.best_support = max(hypothesis.support, self.best_support - SUPPORT_FADE)
         self.unseen_frames = 0 if self.in_view else self.unseen_frames + 1
         change, self._visible = abs(hypothesis.visible - self._visible), hypothesis.visible
         self._restless = self.state is State.TENTATIVE or change > UNREST * hypothesis.area

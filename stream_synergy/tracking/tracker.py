@@ -191,7 +191,7 @@ class Tracker:
         track = Track(hypothesis, prompt.label or (old.label if old else DEFAULT_LABEL), 1.0)
         track.id, track.state, track.seen_at, track.credit = prompt.id, State.ACTIVE, self._clock, math.inf
         track.conclude(self._work)
-        track.keepsake = hypothesis.copy()
+        track.keepsakes = [hypothesis.copy()]
         self._roster.live.append(track)
         return None if prompt.mask is None else tightened(prompt.mask, 0, 0)
 

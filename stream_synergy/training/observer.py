@@ -15,16 +15,17 @@ from ..morphable.model import FILL
 from ..nets.learning import Learner
 from ..nets.net import Net
 from ..scenes.paint import backdrop, paste, pick, spread, warped
+from ..scenes.sprites import CUT_OUT
 from ..window import apply, compose, invert, pixels_to_unit, placed
 from .snapshots import MIRROR, Stage, photograph
 
 BATCH = 48
 RATE = 3e-3
-POSITIVE_SHARE = 0.68
+POSITIVE_SHARE = 0.6
 #: The weight of a mask that does not cut out what is in front, against one that does.
 OUTLINE_WEIGHT = 0.12
-#: A window that shows less of its object than this holds no object.
-MIN_VISIBLE = 0.15
+#: A window that shows less of its object than the first holds none; from the second it surely holds one.
+MIN_VISIBLE, SURELY_VISIBLE = 0.15, 0.36
 #: A photo, and the pose of a window in it that looks like the category and is not.
 Decoy = tuple[np.ndarray, np.ndarray]
 
@@ -63,9 +64,9 @@ class ObserverTrainer:
                 window, truth = self._object(rng) if positive else (self._other(decoy, rng), None)
                 normalise(window, learner.run.padded[0])
                 learner.run.forward()
-                errors[0] = 1.5 * (expit(outputs[0]) - (truth is not None))
+                errors[0] = 1.5 * (expit(outputs[0]) - (0 if truth is None else truth[-1]))
                 if truth is not None:
-                    offsets, figure, weights = truth
+                    offsets, figure, weights, _ = truth
                     errors[points] = np.clip(5 * (outputs[points] - offsets.ravel()), -1, 1) * (
                         3 / offsets.size
                     )
@@ -99,7 +100,8 @@ class ObserverTrainer:
         )
         window = self._framed(photograph(canvas, rng), rng)
         clear *= window[..., 3]
-        if (mask * clear).sum() <= MIN_VISIBLE * mask.sum():
+        shown = (mask * clear).sum() / (mask.sum() + 1e-6)
+        if shown <= MIN_VISIBLE:
             return window, None
         if self.boxed:
             left, top, width, height = cv2.boundingRect(np.uint8(mask > 0.5))
@@ -109,13 +111,13 @@ class ObserverTrainer:
             points = apply(compose(pose, invert(sprite.pose)), sprite.points)
             points = points[self.flip] if mirrored else points
         weights = np.ones_like(mask) if sprite.visible_only else 1 - (1 - OUTLINE_WEIGHT) * clear
-        return window, ((points - self.mean_points) / POINT_SCALE, mask * clear, weights)
+        return window, ((points - self.mean_points) / POINT_SCALE, mask * clear, weights, np.minimum(shown / SURELY_VISIBLE, 1))
 
     def _decoy(self, rng: np.random.Generator) -> Decoy | None:
         kind = rng.random()
-        if kind < 0.5 and self.decoys:
+        if kind < 0.42 and self.decoys:
             return pick(self.decoys, rng)
-        if kind < 0.85:
+        if kind < 0.72:
             photo = pick(self.stage.props.backgrounds, rng)
             half, stretch = spread(rng, 12, 120), spread(rng, 0.8, 1.7 if self.boxed else 1.0)
             centre = rng.uniform(0.1, 0.9, 2) * photo.shape[1::-1]
@@ -137,15 +139,21 @@ class ObserverTrainer:
             )
             canvas = cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
         else:
-            # A part of an object, or some other thing where an object would be.
-            canvas = backdrop(self.stage.props.backgrounds, size, rng)
-            if rng.random() < 0.5:
+            canvas, kind = backdrop(self.stage.props.backgrounds, size, rng), rng.random()
+            sprite, cover = pick(self.sprites, rng), self.stage.cover(rng)
+            if kind < 0.2:  # a part of an object
                 zoom = spread(rng, 2.1, 4)
-                sprite, pose = pick(self.sprites, rng), placed(*rng.uniform(-0.8, 0.8, 2) * zoom, zoom, zoom)
-            else:
-                sprite = pick(pick((self.stage.props.things, self.stage.props.lookalikes), rng), rng)
-                pose = placed(0, 0, FILL, FILL, rng.normal(0, 0.3))
-            paste(canvas, sprite, compose(self.to_pixels, pose), tint=self.stage.tint(rng))
+                pose = placed(*rng.uniform(-0.8, 0.8, 2) * zoom, zoom, zoom)
+            elif kind < 0.5:  # what lies beside one
+                zoom, turn = spread(rng, 0.6, 1.6), rng.uniform(0, 2 * np.pi)
+                pose = placed(*(zoom + rng.uniform(0.2, 0.6)) * np.array([np.cos(turn), np.sin(turn)]), zoom, zoom)
+            elif kind < 0.6:  # one that is far too small
+                zoom = spread(rng, 0.2, 0.36)
+                pose = placed(*rng.uniform(-0.4, 0.4, 2), zoom, zoom)
+            else:  # something else in its place
+                sprite, cover = pick(pick((self.stage.props.things, self.stage.props.lookalikes), rng), rng), CUT_OUT
+                pose = placed(0, 0, spread(rng, 0.5, 1.3), spread(rng, 0.5, 1.3), rng.uniform(0, 2 * np.pi))
+            paste(canvas, sprite, compose(self.to_pixels, pose), cover, self.stage.tint(rng))
         return self._framed(photograph(canvas, rng), rng)
 
     def _framed(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
