@@ -110,6 +110,7 @@ def _sample_plane(
     bilinear = taps == 1 and min(last_x, last_y) >= 1
     offsets, values, shares = scratch[0], scratch[1], scratch[2]
     inset, step_x, step_y = F(1 / 256 if bilinear else 0), F(xx), F(yx)
+    most_x, most_y = np.int32((last_x - inset) * 256), np.int32((last_y - inset) * 256)
     for i in range(height):
         for j in range(width):
             values[j] = 0
@@ -120,6 +121,8 @@ def _sample_plane(
                 along = F(np.int32(j))
                 x = np.int32(min(max(start_x + step_x * along, F(0)), last_x - inset) * F(256))
                 y = np.int32(min(max(start_y + step_y * along, F(0)), last_y - inset) * F(256))
+                # Clamped again as integers, so that not even a NaN can read out of bounds.
+                x, y = min(max(x, np.int32(0)), most_x), min(max(y, np.int32(0)), most_y)
                 offsets[j] = np.int32(y >> 8) * np.int32(down) + np.int32(x >> 8) * np.int32(across)
                 shares[j] = (x & 255) | (y & 255) << 8
             if bilinear:

@@ -19,6 +19,8 @@ from .hypothesis import Cues, Hypothesis, Workspace
 WARM_TOLERANCE, COLD_TOLERANCE = 0.12, 0.01
 #: The observer re-centres a proposal's window up to this many times, or until it moves less than SETTLED.
 CENTRING_ROUNDS, SETTLED = 4, 0.08
+#: It gives up on a window whose presence logit is below this.
+HOPELESS = -3.0
 #: How much a detector's own keypoints count, against an observer's.
 KEYPOINT_TRUST = 0.05
 Watcher = Callable[[Hypothesis], None]
@@ -85,7 +87,7 @@ def centre(hypothesis: Hypothesis, frame: Frame, work: Workspace) -> None:
     for _ in range(CENTRING_ROUNDS):
         hypothesis.sample(frame, hypothesis.pose)
         hypothesis.observe(work)
-        if hypothesis.cues.trust < 1e-5:
+        if (hypothesis.cues.presence or 0) < HOPELESS:
             break
         hypothesis.pose = fit_pose(
             view.landmarks, apply(hypothesis.window_pose, hypothesis.cues.landmarks), view.aspect

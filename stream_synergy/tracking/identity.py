@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..em.appearance import CHROMA_WEIGHT, KNOWN, SUPPORT
+from ..em.appearance import CHROMA_WEIGHT, KNOWN, SUPPORT, VARIANCE
+from ..em.colours import BINS, LASTING_RATIO, RECENT, colour_bins
 from ..em.hypothesis import Hypothesis
 from ..frame import Frame
-from ..window import apply, half_sizes, placed, sample_window
+from ..window import apply, compose, half_sizes, placed, sample_window
 
 #: Two hypotheses are one object if their likeness, with a bonus for being in the same place, passes this.
 SAME, SAME_PLACE_BONUS = 0.47, 0.15
@@ -19,6 +20,10 @@ CHROMA_GAP = 0.12
 SEARCH_SIZE, SEARCH_WIDTH = 24, 400
 #: A place matches if its squared error is below this share of the object's own variance.
 SEARCH_ERROR = 0.55
+#: Or if its colours stand out by this share of what they did, and by this much of 2, and are this alike.
+SEARCH_CONTRAST, LEAST_CONTRAST, SEARCH_COLOURS = 0.6, 0.55, 0.72
+#: The factor on the variance of an object that is found again.
+SEARCH_DOUBT = 6
 
 
 def likeness(old: Hypothesis, new: Hypothesis) -> float:
@@ -46,30 +51,48 @@ def sameness(old: Sequence[Hypothesis], new: Hypothesis, lost_at: np.ndarray) ->
 
 
 def search(old: Hypothesis, frame: Frame) -> Hypothesis | None:
-    """A copy of `old` at the place in the frame that looks most like it, if any looks enough like it."""
+    """A copy of `old` at the place in the frame that has its template or its colours, if there is one."""
     half_width, half_height = half_sizes(old.pose)
     zoom = max(2 * math.sqrt(half_width * half_height) / SEARCH_SIZE, frame.width / SEARCH_WIDTH)
     size = (max(round(2 * half_width / zoom), 4), max(round(2 * half_height / zoom), 4))
     template = cv2.resize(old.template, size, interpolation=cv2.INTER_AREA)
+    inside = template[..., SUPPORT] > 0.6
+    if not 6 <= inside.sum() < inside.size:
+        return None
     # The object may have come only partly back into the frame.
     to_frame = placed(-half_width / 2, -half_height / 2, zoom, zoom)
-    rows, columns = (
-        max(round(n / zoom + side / 2), side)
-        for n, side in zip((frame.height, frame.width), size[::-1], strict=True)
-    )
-    gains = np.sqrt(np.float32([1, CHROMA_WEIGHT, CHROMA_WEIGHT]))
-    picture, pattern = (
-        sample_window(frame, to_frame, rows, columns)[..., :3] * gains,
-        template[..., :3] * gains,
-    )
-    inside = template[..., SUPPORT] > 0.6
-    if inside.sum() < 6:
-        return None
-    errors = cv2.matchTemplate(picture, pattern, cv2.TM_SQDIFF, mask=inside.view(np.uint8))
+    rows, columns = round(frame.height / zoom + size[1] / 2), round(frame.width / zoom + size[0] / 2)
+    picture = sample_window(frame, to_frame, max(rows, size[1]), max(columns, size[0]))
+    for finder in (_by_template, _by_colours):
+        if corner := finder(old, picture, template, inside):
+            found = old.copy()
+            found.move(placed(*apply(to_frame, np.add(corner, np.divide(size, 2))) - old.pose[:, 2], 1, 1))
+            if finder is _by_template or _shared_colours(found, frame) > SEARCH_COLOURS:
+                # Its looks may have changed, and its background has.
+                found.memory[..., VARIANCE] *= SEARCH_DOUBT
+                found.plate = np.zeros_like(found.plate)
+                return found
+    return None
+
+
+def _by_template(old: Hypothesis, picture: np.ndarray, template: np.ndarray, inside: np.ndarray) -> Sequence[int] | None:
+    gains = np.sqrt(np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT], np.float32))
+    pattern = template[..., :3] * gains
+    errors = cv2.matchTemplate(picture[..., :3] * gains, pattern, cv2.TM_SQDIFF, mask=inside.view(np.uint8))
     error, _, corner, _ = cv2.minMaxLoc(errors)
-    if error / inside.sum() > SEARCH_ERROR * (pattern[inside].var(0).sum() + 0.04**2):
-        return None
-    found = old.copy()
-    shift = apply(to_frame, np.add(corner, np.divide(size, 2))) - old.pose[:, 2]
-    found.move(placed(*shift, 1, 1))
-    return found
+    return corner if error / inside.sum() < SEARCH_ERROR * (pattern[inside].var(0).sum() + 0.04**2) else None
+
+
+def _by_colours(old: Hypothesis, picture: np.ndarray, template: np.ndarray, inside: np.ndarray) -> Sequence[int] | None:
+    """Where the object's colours stand out from their surround about as much as they did."""
+    own, seen = (old.colours[LASTING_RATIO, colour_bins(p)].reshape(p.shape[:2]) for p in (template, picture))
+    contrast = np.where(inside, 1 / inside.sum(), -1 / (~inside).sum()).astype(np.float32)
+    _, best, _, corner = cv2.minMaxLoc(cv2.matchTemplate(seen, contrast, cv2.TM_CCORR))
+    return corner if best > max(SEARCH_CONTRAST * (own * contrast).sum(), LEAST_CONTRAST) else None
+
+
+def _shared_colours(found: Hypothesis, frame: Frame) -> float:
+    """The Bhattacharyya coefficient of the object's colours and those now under its support."""
+    window = sample_window(frame, compose(found.pose, found.to_unit), *found.template.shape[:2])
+    counts = np.bincount(colour_bins(window), (found.template[..., SUPPORT] * window[..., 3]).ravel(), BINS)
+    return float(np.sqrt(counts / (counts.sum() + 1) * found.colours[RECENT]).sum())

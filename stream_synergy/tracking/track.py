@@ -21,7 +21,7 @@ from .masks import Patch, trace
 #: The share of its last velocity that a track keeps, and the most frames' worth that it is carried for.
 VELOCITY_MEMORY, MAX_LEAP = 0.3, 4.0
 #: The window of an object of no category changes its size by at most these factors a frame.
-SHRINK, GROW = 0.94, 1.25
+SHRINK, GROW = 0.97, 1.25
 #: Credit is a sum of logits, one a frame: the fused score's confirm a track, and the observer's keep it alive.
 CONFIRMING_CREDIT, MAX_CREDIT, MAX_STAKE = 6.0, 45.0, 3.0
 #: An object has no mask below this share of the area that it should have, and is lost after so many

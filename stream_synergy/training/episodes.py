@@ -22,7 +22,7 @@ class Director:
         self.props, self.extent, self.frames, self.rng = props, extent, frames, rng
         self.side = int(extent * 2.3)
         #: How lively everything is.
-        self.pace = pick((0.15, 0.5, 1.0, 1.0, 1.6), rng)
+        self.pace = pick((0.15, 0.5, 1.0, 1.0, 1.6, 2.4), rng)
 
     def wander(self, *shape: int, period: float = 30.0) -> np.ndarray:
         return wander(self.rng, self.frames, int(np.prod(shape)), period / self.pace).reshape(
@@ -34,7 +34,7 @@ class Director:
         rng, (x, y, zoom, stretch, angle) = self.rng, self.wander(5, period=45).T
         start = self.side * (0.5 + rng.normal(0, home, 2))
         shake = rng.normal(0, pick((0, 0, 0.01, 0.03), rng) * self.extent * self.pace, (self.frames, 2))
-        centres = start + np.column_stack([x, y]) * self.extent * rng.uniform(0.02, 0.3) + shake
+        centres = start + np.column_stack([x, y]) * self.extent * rng.uniform(0.02, 0.36) + shake
         halves = size * self.extent / 2 * np.exp(zoom * rng.uniform(0, 0.15))
         stretch, flip = np.sqrt(aspect) * np.exp(stretch * rng.uniform(0, 0.1)), pick((1, -1), rng)
         angle = roll * (rng.normal(0, 0.7) + 0.6 * angle)
@@ -62,16 +62,13 @@ class Director:
             turn, length, width = rng.uniform(0, 2 * np.pi), rng.uniform(0.2, 0.5), spread(rng, 0.05, 0.33)
             root = 0.7 * np.diag(trunk)[:2] * [np.cos(turn), np.sin(turn)]
             swings = turn + self.wander(1, period=18)[:, 0] * rng.uniform(0, 0.6)
-            joints.append(
-                [
-                    compose(placed(*root, 1, 1, swing), placed(0.8 * length, 0, length, width))
-                    for swing in swings
-                ]
-            )
+            # A limb that swings toward the camera gets shorter.
+            lengths = length * np.exp(self.wander(1, period=25)[:, 0] * rng.uniform(0, 0.4))
+            joints.append([compose(placed(*root, 1, 1, swing), placed(0.8 * reach, 0, reach, width)) for swing, reach in zip(swings, lengths, strict=True)])
         parts = []
         for joint in joints:
             course = np.array([compose(pose, local) for pose, local in zip(poses, joint, strict=True)])
-            slides = self.wander(2, period=70) * rng.uniform(0, 0.5)
+            slides = self.wander(2, period=70) * rng.uniform(0, pick((0.3, 0.5, 2.5), rng))
             parts.append(Part(blob(pick(wardrobe, rng), rng), course, id, slides=slides))
         parts[0] = self.alive(parts[0], 0.08)
         return [parts[i] for i in rng.permutation(len(parts))]
@@ -94,6 +91,14 @@ class Director:
         course = np.array([placed(*c, *halves, a) for c, a in zip(anchor + offsets, angles, strict=True)])
         cover = CONTEXT if sprite is twin and rng.random() < 0.5 else CUT_OUT
         return Part(sprite, course, 0, cover, compose_tints(hero.tint, tint))
+
+    def pole(self) -> Part:
+        """A post or a trunk that sweeps past in front."""
+        rng = self.rng
+        speed = self.extent * spread(rng, 0.04, 0.35) * pick((1, -1), rng)
+        xs = self.side / 2 + speed * (np.arange(self.frames) - rng.uniform(0.1, 0.8) * self.frames)
+        half, lean = self.extent * spread(rng, 0.03, 0.25), rng.normal(0, 0.15)
+        return Part(pick(self.props.things, rng), np.array([placed(x, self.side / 2, half, 2 * self.side, lean) for x in xs]))
 
     def shoot(self, background: np.ndarray, parts: list[Part], travel: float, grey: float) -> Iterator[Shot]:
         rng = self.rng
@@ -138,19 +143,19 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
     background = pick(props.backgrounds, rng)
     # Clothes from the background's own photo make camouflage.
     wardrobe = [
-        texture([background] if rng.random() < 0.2 else props.backgrounds, rng)
+        texture([background] if rng.random() < 0.15 else props.backgrounds, rng)
         for _ in range(rng.integers(1, 5))
     ]
 
     def actor(id: int, size: float, home: float) -> list[Part]:
         if rng.random() < 0.6:
-            return director.creature(director.course(spread(rng, 0.4, 2.2), 0.25, size, home), id, wardrobe)
+            return director.creature(director.course(spread(rng, 0.4, 2.2), pick((0.15, 0.25, 0.8), rng), size, home), id, wardrobe)
         sprite = pick(pick((stage.sprites, props.found or stage.sprites), rng), rng)
         poses = director.course(np.divide(*half_sizes(sprite.pose)), 0.2, size, home)
         return [director.alive(Part(sprite, poses, id, CUT_OUT, stage.tint(rng)), 0.14)]
 
     hero = actor(HERO, 1.0, 0.07)
-    if rng.random() < 0.7:
+    if rng.random() < 0.8:
         wardrobe = [texture(props.backgrounds, rng)]
     parts = [part for _ in range(pick((0, 0, 1, 1, 2), rng)) for part in actor(0, spread(rng, 0.4, 1.2), 0.3)]
     if rng.random() < 0.35:
@@ -169,6 +174,6 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
         )
     parts += [
         *hero,
-        *(director.passer(hero[0], hero[0].poses, None, 0.7) for _ in range(pick((0, 0, 1), rng))),
-    ]
-    return director.shoot(background, parts, pick((0, 0.01, 0.03, 0.06, 0.1), rng), 0.05)
+        *(director.passer(hero[0], hero[0].poses, None, 0.7) for _ in range(pick((0, 0, 0, 1), rng)))]
+    parts += [director.pole() for _ in range(pick((0, 0, 0, 1, 2), rng))]
+    return director.shoot(background, parts, pick((0, 0.01, 0.03, 0.06, 0.12), rng), 0.05)

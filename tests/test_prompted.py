@@ -1,0 +1,81 @@
+import cv2
+import numpy as np
+import pytest
+from staged_scenes import iou, mean_iou, moving, shoot, tracked
+
+from stream_synergy import Prompt, SynergyError, Tracker
+from stream_synergy.scenes.demo import astronaut, saucer
+from stream_synergy.scenes.sequences import wander
+
+
+@pytest.fixture(scope="module")
+def shots():
+    """A saucer that travels, turns, bends and doubles in size."""
+    bends = 0.07 * wander(np.random.default_rng(0), 50, 32).reshape(50, 4, 4, 2)
+    return shoot([moving(saucer(), 1, np.linspace(90, 360, 50), 130, np.linspace(30, 60, 50), np.linspace(0, 1.5, 50), bends=bends)])
+
+
+def box_of(shot):
+    return cv2.boundingRect(shot.labels())
+
+
+def test_a_mask_is_kept_on_its_frame_and_followed(shots):
+    mask = shots[0].labels() == 1
+    results = tracked(shots, [], [Prompt(mask=mask, label="cup")])
+    assert np.array_equal(results[0][1].mask, mask) and results[-1][1].label == "cup"
+    assert mean_iou(results, shots, 1) > 0.88
+
+
+def test_a_box_becomes_a_mask(shots):
+    assert mean_iou(tracked(shots, [], [Prompt(box=box_of(shots[0]))]), shots, 1) > 0.85
+
+
+def test_prompts_start_correct_and_end_a_track(shots):
+    prompts = [Prompt(5, 7, "cup", box=(380, 10, 60, 50)), Prompt(20, 7, box=box_of(shots[20])), Prompt(40, 7, end=True)]
+    results = tracked(shots, [], prompts)
+    assert not any(results[:5] + results[40:])
+    assert results[39][7].label == "cup" and mean_iou(results[20:40], shots[20:40], 7, 1) > 0.8
+
+
+def test_a_detected_object_does_not_take_the_id_of_a_later_prompt():
+    shots = shoot([moving(astronaut(90), 1, [130] * 12, 130, 45), moving(saucer(), 2, [380] * 12, 130, 40)])
+    results = tracked(shots, "face", [Prompt(8, 1, mask=shots[8].labels() == 2)])
+    assert {id: found.label for id, found in results[-1].items()} == {1: "object", 2: "face"}
+
+
+def test_an_object_that_leaves_is_found_again():
+    xs = np.concatenate([np.linspace(300, 600, 30), [900] * 30, np.linspace(-60, 200, 40)])
+    shots = shoot([moving(saucer(), 1, xs, 130, 40)])
+    results = tracked(shots, [], [Prompt(mask=shots[0].labels() == 1)])
+    assert not any(results[35:60]) and iou(results[-1][1].mask, shots[-1].labels() == 1) > 0.85
+
+
+def test_prompting_first_turns_the_default_model_off(shots):
+    tracker = Tracker()
+    assert tracker.prompt(box=box_of(shots[0])) == 1 and tracker.labels == ()
+    assert [found.id for found in tracker.update(shots[0].image).objects] == [1]
+    tracker.drop(1)
+    assert tracker.update(shots[1].image).objects == ()
+
+
+@pytest.mark.parametrize("box", [(0, 0, 480, 270), (470, 260, 50, 50), (100, 100, 1, 1), (0, 100, 480, 2)])
+def test_extreme_boxes_are_followed_without_error(shots, box):
+    results = tracked(shots[:12], [], [Prompt(box=box)])
+    assert all(found.mask.any() for objects in results for found in objects.values()) and len(results) == 12
+
+
+@pytest.mark.parametrize(
+    ("prompt", "message"),
+    [
+        (Prompt(mask=np.zeros((270, 480), bool)), "empty"),
+        (Prompt(mask=np.ones((100, 100), bool)), "100x100, and the video is 480x270"),
+        (Prompt(box=(500, 10, 20, 20)), "covers no pixel"),
+        (Prompt(box=(5, 10, 0, 20)), "positive size"),
+        (Prompt(box=(5, 10, float("nan"), 20)), "positive size"),
+        (Prompt(99, box=(5, 10, 20, 20)), "frame 99, and the last frame is 2"),
+        (Prompt(), "a box or a mask"),
+    ],
+)
+def test_a_bad_prompt_gets_a_clear_error(shots, prompt, message):
+    with pytest.raises(SynergyError, match=message):
+        tracked(shots[:3], [], [prompt])

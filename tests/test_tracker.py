@@ -1,0 +1,147 @@
+import gc
+import json
+import tracemalloc
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from staged_scenes import SHARED, iou, mean_iou, moving, needs_shared, shoot, tracked
+
+import stream_synergy
+from stream_synergy import Settings, SynergyError, Tracker, rle
+from stream_synergy.scenes.demo import astronaut, saucer
+from stream_synergy.scenes.sprites import CONTEXT, cut_out
+
+CLIP = Path(__file__).parents[1] / "clips/astronaut.mp4"
+FACE = astronaut(90)
+
+
+def test_the_clip_is_tracked_well_and_the_same_every_run():
+    truth = [line.split() for line in CLIP.with_suffix(".txt").read_text().splitlines()]
+    runs = [list(stream_synergy.track(CLIP, config=Settings(threads=threads))) for threads in (0, 1)]
+    for first, second in zip(*runs, strict=True):
+        assert [o.id for o in first.objects] == [o.id for o in second.objects] == [1, 2]
+        assert all(np.array_equal(a.mask, b.mask) for a, b in zip(first.objects, second.objects, strict=True))
+    scores = [max(iou(o.mask, rle.decode(row[5], (360, 640))) for o in runs[0][int(row[0])].objects) for row in truth]
+    assert np.mean(scores) > 0.87
+
+
+def test_an_object_describes_itself_and_cannot_be_changed():
+    shots = shoot([moving(FACE, 1, [240] * 8, 130, 45), moving(saucer(), 0, np.linspace(130, 215, 8), 165, 30)])
+    results = tracked(shots)
+    clear, covered = results[0][1], results[-1][1]
+    assert clear.label == "face" and clear.keypoints.shape == (45, 2) and 0.5 < clear.score <= 1
+    assert clear.box == cv2.boundingRect(clear.mask.view(np.uint8))
+    share = (shots[-1].visible[1] > 127).sum() / (shots[-1].whole[1] > 127).sum()
+    assert covered.visible_fraction / clear.visible_fraction == pytest.approx(share, abs=0.1)
+    whole = cv2.fillPoly(np.zeros((270, 480), np.uint8), [np.int32(covered.outline)], 1) > 0
+    assert (whole & (shots[-1].whole[1] > 127)).sum() > 0.9 * (shots[-1].whole[1] > 127).sum()
+    with pytest.raises(AttributeError):
+        clear.id = 5
+    with pytest.raises(ValueError, match="read-only"):
+        clear.patch[0, 0] = True
+
+
+def test_the_front_one_of_two_look_alikes_keeps_the_overlap():
+    shots = shoot([moving(FACE, 1, [240] * 70, 130, 45), moving(FACE, 2, np.linspace(90, 205, 70), 140, 45)])
+    results = tracked(shots)
+    back, front = sorted(results[0], key=lambda id: -results[0][id].box[0])
+    overlap = (shots[-1].whole[1] > 127) & (shots[-1].labels() == 2)
+    assert overlap.sum() > 1000 and results[-1][front].mask[overlap].mean() > 0.9
+    assert mean_iou(results, shots, front, 2) > 0.87 and mean_iou(results, shots, back, 1) > 0.7
+    assert all(sum(o.mask.astype(int) for o in found.values()).max() == 1 for found in results)
+
+
+def test_nothing_is_painted_on_an_occluder_and_the_face_comes_back_with_its_id():
+    xs = np.concatenate([np.linspace(40, 240, 30), [240] * 45, np.linspace(240, 440, 30)])
+    shots = shoot([moving(FACE, 1, [240] * 105, 130, 45), moving(saucer(), 0, xs, 130, 75)])
+    results = tracked(shots)
+    hidden = [found for found, shot in zip(results, shots, strict=True) if not shot.labels().any()]
+    assert len(hidden) > 45 and not any(hidden)
+    assert {id for found in results for id in found} == {1} and 1 in results[-1]
+    assert mean_iou(results, shots, 1) > 0.85
+
+
+def test_a_face_that_leaves_gets_its_id_back_elsewhere():
+    xs = np.concatenate([np.linspace(330, 600, 35), [900] * 50, np.linspace(-100, 150, 35)])
+    results = tracked(shoot([moving(FACE, 1, xs, 130, 45)]))
+    assert list(results[0]) == list(results[-1]) == [1] and not results[60]
+
+
+@needs_shared
+def test_a_different_person_in_the_same_place_gets_another_id():
+    data = json.loads((SHARED / "train/faces.json").read_text())
+    names = {image["id"]: image["file_name"] for image in data["images"]}
+    portraits = [a for a in data["annotations"] if "london-neutral_front" in names[a["image_id"]]][:13]
+    people = [cut_out(cv2.imread(str(SHARED / "train" / names[a["image_id"]])), rle.decode(a["segmentation"]["counts"], (256, 256))) for a in portraits]
+    mistaken = 0
+    for first, second in zip(people, people[1:], strict=False):
+        away = [900] * 20
+        parts = [moving(first, 1, [240] * 15 + away * 2, 130, 45, cover=CONTEXT), moving(second, 2, [900] * 15 + away + [240] * 20, 130, 45, cover=CONTEXT)]
+        results = tracked(shoot(parts))
+        assert len(results[0]) == len(results[-1]) == 1
+        mistaken += list(results[0]) == list(results[-1])
+    assert mistaken <= 1
+
+
+def test_a_cut_ends_the_warm_start_and_triggers_detection():
+    before = shoot([moving(FACE, 1, [110] * 8, 130, 45)])
+    after = shoot([moving(FACE, 1, [110] * 4, 130, 45)])
+    tracker = Tracker(config=Settings(detect_every=1000))
+    for shot in before:
+        tracker.update(shot.image)
+    results = [tracker.update(np.ascontiguousarray(shot.image[:, ::-1])) for shot in after]
+    assert all(o.box[0] > 240 for result in results for o in result.objects)
+    assert iou(results[-1].objects[0].mask[:, ::-1], after[-1].labels() == 1) > 0.85
+
+
+def test_a_file_is_followed_back_to_where_the_face_appeared():
+    shots = shoot([moving(FACE, 1, np.linspace(-90, 200, 45), 130, 45)])
+    appears = next(i for i, shot in enumerate(shots) if (shot.labels() == 1).sum() > 1500)
+    first = [next(i for i, found in enumerate(tracked(shots, config=Settings(detect_every=40, look_back=n))) if found) for n in (30, 0)]
+    assert first[0] <= appears + 1 and first[1] >= 40
+
+
+def test_a_still_face_does_not_flicker_and_a_fast_one_does_not_lag():
+    masks = [found[1].mask for found in tracked(shoot([moving(FACE, 1, [240] * 40, 130, 45)], noise=3))][10:]
+    assert np.mean([1 - iou(a, b) for a, b in zip(masks, masks[1:], strict=False)]) < 0.004
+    shots = shoot([moving(FACE, 1, 240 + 150 * np.sin(np.arange(60) / 6), 130, 45)])
+    assert mean_iou(tracked(shots), shots, 1) > 0.87
+
+
+@pytest.mark.parametrize(("half", "turn"), [(17, 0), (130, 0), (45, 0.79), (45, -0.79)])
+def test_small_large_and_rolled_faces_stay_tracked(half, turn):
+    shots = shoot([moving(astronaut(2 * half), 1, np.linspace(220, 260, 30), 135, half, np.linspace(0, turn, 30))])
+    assert mean_iou(tracked(shots), shots, 1) > 0.8
+
+
+def test_grey_arrays_and_a_change_of_size_keep_the_track():
+    shots, tracker = shoot([moving(FACE, 1, np.linspace(220, 260, 20), 130, 45)]), Tracker()
+    for index, shot in enumerate(shots):
+        result = tracker.update(cv2.resize(cv2.cvtColor(shot.image, cv2.COLOR_BGR2GRAY), None, fx=1 + index // 10, fy=1 + index // 10))
+    (face,) = result.objects
+    assert face.id == 1 and iou(face.mask[::2, ::2], shots[-1].labels() == 1) > 0.85
+
+
+def test_memory_does_not_grow():
+    images = [shot.image for shot in shoot([moving(FACE, 1, 240 + 400 * np.sin(np.arange(100) * np.pi / 50), 130, 45)])]
+    tracker, sizes = Tracker(), []
+    for lap in range(8):
+        for image in images:
+            tracker.update(image)
+        gc.collect()
+        sizes.append(tracemalloc.get_traced_memory()[0]) if lap else tracemalloc.start()
+    tracemalloc.stop()
+    assert sizes[-1] < sizes[2] + 500_000
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (2, 300), (300, 3, 4), (17, 33, 1)])
+def test_tiny_and_thin_images_hold_nothing(shape):
+    assert Tracker(["face", "car"]).update(np.full(shape, 90, np.uint8)).objects == ()
+
+
+@pytest.mark.parametrize("image", [None, np.zeros((9, 9, 3)), np.zeros((9, 9, 2), np.uint8), np.zeros((0, 9, 3), np.uint8)])
+def test_a_bad_image_is_refused(image):
+    with pytest.raises(SynergyError, match="uint8 array"):
+        Tracker().update(image)
