@@ -24,6 +24,8 @@ FORMAT = 1
 MAX_BYTES = 256 << 20
 SHIPPED = Path(__file__).parent / "models"
 CATEGORIES = ("face", "car")
+#: From this many frame pixels to a window pixel, the window is as sharp and as free of noise as it gets.
+SHARP_ZOOM = 2.5
 _DETECTORS = {"net": "NetDetector", "parts": "PartsDetector", "codebook": "CodebookDetector"}
 
 
@@ -47,12 +49,16 @@ class Traits:
         if not (known and 0 <= self.learning_rate <= 1 and len(self.fusion) in (0, 3)):
             raise ValueError("a trait is out of range")
 
-    def fuse(self, detector: float, support: float) -> float:
-        """The score of a hypothesis, from bottom-up and top-down evidence (paper 5)."""
+    def fuse(self, detector: float, support: float, zoom: float) -> float:
+        """The score of a hypothesis, from bottom-up and top-down evidence (paper 5).
+
+        A window with few frame pixels to each of its own (`zoom`) holds less evidence, for or against.
+        """
         if not self.fusion:
             return (detector + support) / 2
         bias, first, second = self.fusion
-        return 0.5 + 0.5 * math.tanh((bias + first * logit(detector) + second * logit(support)) / 2)
+        evidence = bias + first * logit(detector) + second * logit(support)
+        return 0.5 + 0.5 * math.tanh(evidence * math.sqrt(min(zoom / SHARP_ZOOM, 1)) / 2)
 
 
 def logit(p: float) -> float:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..results import Box
+
 MAX_OVERLAP = 0.35
 #: The share of the smaller box that lies in the larger, and the ratio of areas beyond which they are two things.
 NESTED, MAX_NESTED_RATIO = 0.85, 5.0
@@ -18,6 +20,11 @@ def overlap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The (len(a), len(b)) intersections over unions."""
     both, first, second = _areas(a, b)
     return both / (first + second - both)
+
+
+def share_inside(box: Box, width: int, height: int) -> float:
+    both, area, _ = _areas(np.array(box), np.array([0, 0, width, height]))
+    return float((both / area).item())
 
 
 def nested(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -97,6 +97,12 @@ class Hypothesis:
         return self.pose[0, 2] - width, self.pose[1, 2] - height, 2 * width, 2 * height
 
     @property
+    def zoom(self) -> float:
+        """Frame pixels to a window pixel."""
+        half_width, half_height = half_sizes(self.window_pose)
+        return 2 * math.sqrt(half_width * half_height) / self.model.size
+
+    @property
     def angle(self) -> float:
         return math.atan2(self.pose[1, 0], self.pose[0, 0])
 

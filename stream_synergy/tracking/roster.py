@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..detectors.boxes import nested, overlap
+from ..detectors.boxes import nested, overlap, share_inside
 from ..detectors.protocol import Proposal
 from ..em.hypothesis import Workspace
 from ..em.loop import from_proposal, prepare, run_em
@@ -20,6 +20,8 @@ SAME_PROPOSAL, SAME_OBJECT, SHADOW = 0.45, 0.5, 0.7
 MAX_FAILURES = 4
 #: A new object that the observer doubts this much is not worth an EM.
 LEAST_PRESENCE = 0.0
+#: Nor is one that has less than this share of its box in the frame.
+LEAST_INSIDE = 0.65
 #: A newcomer that is half hidden near where another was lost waits this many frames for a better look.
 #: One that is still not confirmed then is dropped.
 HESITATION = 20
@@ -133,6 +135,8 @@ class Roster:
         hypothesis = from_proposal(model, frame, proposal, work)
         others = [track.box for track in self._of(model, self.live)]
         if (hypothesis.cues.presence or 0) < LEAST_PRESENCE or _overlaps(hypothesis.box, others, SAME_OBJECT):
+            return False
+        if share_inside(hypothesis.box, frame.width, frame.height) < LEAST_INSIDE:
             return False
         prepare(hypothesis, work)
         run_em([hypothesis], work)

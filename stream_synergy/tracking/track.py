@@ -79,8 +79,10 @@ class Track:
 
     @property
     def score(self) -> float:
-        support = self.hypothesis.support
-        return support if self.prompted else self.hypothesis.model.traits.fuse(self.detector_score, support)
+        hypothesis = self.hypothesis
+        if self.prompted:
+            return hypothesis.support
+        return hypothesis.model.traits.fuse(self.detector_score, hypothesis.support, hypothesis.zoom)
 
     @property
     def in_view(self) -> bool:

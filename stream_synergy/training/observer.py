@@ -119,7 +119,7 @@ class ObserverTrainer:
             return pick(self.decoys, rng)
         if kind < 0.72:
             photo = pick(self.stage.props.backgrounds, rng)
-            half, stretch = spread(rng, 12, 120), spread(rng, 0.8, 1.7 if self.boxed else 1.0)
+            half, stretch = spread(rng, 12, 220), spread(rng, 0.8, 1.7 if self.boxed else 1.0)
             centre = rng.uniform(0.1, 0.9, 2) * photo.shape[1::-1]
             return photo, placed(*centre, half * stretch, half / stretch, rng.normal(0, 0.3))
         return None
@@ -158,6 +158,6 @@ class ObserverTrainer:
 
     def _framed(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The window, sometimes reaching past the frame's edge."""
-        for _ in range(pick((0, 0, 0, 0, 0, 1, 1, 2), rng)):
+        for _ in range(pick((0, 0, 0, 0, 0, 0, 1, 1, 2, 3), rng)):
             np.rot90(window, rng.integers(4))[: int(self.window * spread(rng, 0.04, 0.45)), :, 3] = 0
         return window
