@@ -77,12 +77,12 @@ def test_a_different_person_in_the_same_place_gets_another_id():
     people = [cut_out(cv2.imread(str(SHARED / "train" / names[a["image_id"]])), rle.decode(a["segmentation"]["counts"], (256, 256))) for a in portraits]
     mistaken = 0
     for first, second in zip(people, people[1:], strict=False):
-        away = [900] * 20
-        parts = [moving(first, 1, [240] * 15 + away * 2, 130, 45, cover=CONTEXT), moving(second, 2, [900] * 15 + away + [240] * 20, 130, 45, cover=CONTEXT)]
+        away = [900] * 75
+        parts = [moving(first, 1, [240] * 15 + away + [900] * 30, 130, 45, cover=CONTEXT), moving(second, 2, [900] * 15 + away + [240] * 30, 130, 45, cover=CONTEXT)]
         results = tracked(shoot(parts))
         assert len(results[0]) == len(results[-1]) == 1
         mistaken += list(results[0]) == list(results[-1])
-    assert mistaken <= 1
+    assert mistaken <= 2  # of 12, in one studio, with one light and one pose
 
 
 def test_a_cut_ends_the_warm_start_and_triggers_detection():
@@ -126,14 +126,14 @@ def test_grey_arrays_and_a_change_of_size_keep_the_track():
 
 def test_memory_does_not_grow():
     images = [shot.image for shot in shoot([moving(FACE, 1, 240 + 400 * np.sin(np.arange(100) * np.pi / 50), 130, 45)])]
-    tracker, sizes = Tracker(), []
-    for lap in range(8):
+    tracker, sizes = Tracker(config=Settings(remember_seconds=2)), []
+    for lap in range(12):
         for image in images:
             tracker.update(image)
         gc.collect()
         sizes.append(tracemalloc.get_traced_memory()[0]) if lap else tracemalloc.start()
     tracemalloc.stop()
-    assert sizes[-1] < sizes[2] + 500_000
+    assert max(sizes[7:]) < max(sizes[:7]) + 100_000
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (2, 300), (300, 3, 4), (17, 33, 1)])

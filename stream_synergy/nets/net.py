@@ -69,7 +69,7 @@ class Net:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Net":
-        net = cls(int(arrays["inputs"]), [Layer(*row) for row in arrays["layers"].astype(int).tolist()])
+        net = cls(int(arrays["inputs"]), [Layer._make(row) for row in arrays["layers"].astype(int).tolist()])
         net.weights[:] = arrays["weights"].reshape(net.weights.shape)
         return net
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -10,12 +11,16 @@ from ..em.appearance import CHROMA_WEIGHT, KNOWN, SUPPORT, VARIANCE
 from ..em.colours import BINS, LASTING_RATIO, RECENT, colour_bins
 from ..em.hypothesis import Hypothesis
 from ..frame import Frame
+from ..morphable.model import View
 from ..window import apply, compose, half_sizes, placed, sample_window
 
-#: Two hypotheses are one object if their likeness, with a bonus for being in the same place, passes this.
-SAME, SAME_PLACE_BONUS = 0.47, 0.15
-#: A difference of mean chroma that costs as much as all the texture's likeness.
-CHROMA_GAP = 0.12
+#: Two hypotheses are one object if their likeness passes this, with bonuses for being in the same place
+#: and for being there again within a moment.
+SAME, SAME_PLACE_BONUS, MOMENT_BONUS = 0.52, 0.14, 0.3
+#: A difference of mean chroma costs up to this much likeness, at this gap; light can change it more.
+CHROMA_COST, CHROMA_GAP = 0.3, 0.035
+#: The blurs, as shares of the template, between which its details lie.
+DETAIL_BAND = (0.0125, 0.0625)
 #: The search sees the object's window this many pixels wide, and the frame no wider than this.
 SEARCH_SIZE, SEARCH_WIDTH = 24, 400
 #: A place matches if its squared error is below this share of the object's own variance.
@@ -27,27 +32,36 @@ SEARCH_DOUBT = 6
 
 
 def likeness(old: Hypothesis, new: Hypothesis) -> float:
-    """Up to 1: how alike two objects of one category are, in what sets each apart from the category."""
-    weights = old.memory[..., KNOWN] * new.memory[..., KNOWN] * old.view.support
+    """Up to 1: how alike two objects of one category are, in the details that set each apart from it."""
+    view = old.view
+    weights = old.memory[..., KNOWN] * new.memory[..., KNOWN] * view.support**4 / view.variance
     weights = weights / (weights.sum() + 1e-6)
-    colours = [np.tensordot(weights, h.template[..., 1:3], 2) for h in (old, new)]
-    first, second = (_peculiar(h, weights) for h in (old, new))
-    return float(first @ second - np.hypot(*(colours[0] - colours[1])) / CHROMA_GAP)
+    roots = np.sqrt(weights).ravel()
+    common = _common_details(view) * roots
+    details = np.array([_details(h.template[..., 0]) for h in (old, new)]) * roots
+    amounts = np.linalg.solve(common @ common.T + 1e-7 * np.eye(len(common)), common @ details.T)
+    first, second = details - amounts.T @ common
+    correlation = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9)
+    hue = np.hypot(*np.tensordot(weights, old.template[..., 1:3] - new.template[..., 1:3], 2))
+    return float(correlation - CHROMA_COST * min(hue / CHROMA_GAP, 1))
 
 
-def _peculiar(hypothesis: Hypothesis, weights: np.ndarray) -> np.ndarray:
-    """The unit vector of what the category's mean and the lighting do not explain of the template's luma."""
-    view, roots = hypothesis.view, np.sqrt(weights).ravel()
-    common = np.vstack([view.texture.ravel(), view.texture_bases[0][:3]]).T * roots[:, None]
-    luma = cv2.GaussianBlur(hypothesis.template[..., 0], (0, 0), view.size / 48).ravel() * roots
-    rest = luma - common @ np.linalg.solve(common.T @ common + 1e-6 * np.eye(4), common.T @ luma)
-    return rest / (np.linalg.norm(rest) + 1e-9)
+def _details(picture: np.ndarray) -> np.ndarray:
+    fine, coarse = (cv2.GaussianBlur(picture, (0, 0), sigma * len(picture)) for sigma in DETAIL_BAND)
+    return (fine - coarse).ravel()
 
 
-def sameness(old: Sequence[Hypothesis], new: Hypothesis, lost_at: np.ndarray) -> float:
-    """Positive if `new` is taken to be the object of these keepsakes, which was lost at that pose, come back."""
+@lru_cache(maxsize=64)
+def _common_details(view: View) -> np.ndarray:
+    """What any object of the category may have: its mean texture, its modes, and any lighting."""
+    return np.array([_details(mode.reshape(view.size, -1)) for mode in (view.texture, *view.texture_bases[0])])
+
+
+def sameness(old: Sequence[Hypothesis], new: Hypothesis, lost_at: np.ndarray, moments: float) -> float:
+    """Positive if `new` is the object of these keepsakes, which was lost at that pose so many moments ago."""
     away = np.hypot(*(lost_at[:, 2] - new.pose[:, 2])) / sum(half_sizes(lost_at))
-    return max(likeness(keepsake, new) for keepsake in old) + SAME_PLACE_BONUS * math.exp(-(away**2)) - SAME
+    bonus = (SAME_PLACE_BONUS + MOMENT_BONUS * math.exp(-moments)) * math.exp(-(away**2))
+    return max(likeness(keepsake, new) for keepsake in old) + bonus - SAME
 
 
 def search(old: Hypothesis, frame: Frame) -> Hypothesis | None:

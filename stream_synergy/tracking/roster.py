@@ -1,5 +1,6 @@
 """The tracks of one video: who is born, who is lost, and who gets an old ID back."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,15 +23,20 @@ MAX_FAILURES = 4
 LEAST_PRESENCE = 0.0
 #: Nor is one that has less than this share of its box in the frame.
 LEAST_INSIDE = 0.65
-#: A newcomer that is half hidden near where another was lost waits this many frames for a better look.
-#: One that is still not confirmed then is dropped.
-HESITATION = 20
+#: A newcomer near where another was lost waits up to this many frames to be recognised, or until it has been
+#: in full view for this many. One that is still not confirmed then is dropped.
+HESITATION, GOOD_LOOK = 28, 8
 #: With no observer, a run of the detector adds this credit if it sees a track, and takes it if not.
 DETECTION_STAKE = 12.0
+#: A track that no proposal of this score lies on has been missed by the detector.
+SIGHTING = 0.3
 #: For this many frames after a loss, the place is looked at this often, as a proposal with this score.
 PROBE_FRAMES, PROBE_EVERY, PROBE_SCORE = 60, 3, 0.7
 #: A keepsake is taken this often while the object is in full view, and this many are kept.
 KEEPSAKE_EVERY, KEEPSAKES = 12, 4
+#: For about this many seconds, what shows in a lost object's place is presumed to be that object: longer if
+#: something slid over it.
+MOMENT, COVERED_MOMENT = 1.0, 4.0
 MAX_LOST = 32
 
 
@@ -44,6 +50,7 @@ class Roster:
         #: IDs that prompts will use, which no other track may take.
         self.reserved: set[int] = set()
         self._last_id = 0
+        self._cut_at = -math.inf
 
     def new_id(self) -> int:
         self._last_id += 1
@@ -96,18 +103,27 @@ class Roster:
             track.state, track.age = State.LOST, 0
             self.lost.append(track)
 
+    def cut(self, now: float) -> None:
+        """A new shot: nothing is where it was."""
+        self._cut_at = now - 1e-9
+        for track in list(self.live):
+            self.lose(track)
+
     def _confirm(self, track: Track) -> bool:
         """Give a tentative track the ID of the lost one that it is, or a new one if it has earned that."""
         hypothesis = track.hypothesis
         lost = self._of(hypothesis.model, self.lost)
-        sameness = [identity.sameness(old.keepsakes, hypothesis, old.hypothesis.pose) for old in lost]
+        # Across a cut, no time is so short that it must be the same object.
+        gaps = [(track.seen_at - old.seen_at) / (COVERED_MOMENT if old.covered else MOMENT) if old.seen_at > self._cut_at else math.inf for old in lost]
+        sameness = [identity.sameness(old.keepsakes, hypothesis, old.hypothesis.pose, gap) for old, gap in zip(lost, gaps, strict=True)]
         if max(sameness, default=0) > 0:
             old = lost[int(np.argmax(sameness))]
             self.lost.remove(old)
             track.id, track.keepsakes, track.best_support = old.id, old.keepsakes, old.best_support
         else:
-            may_be_back = hypothesis.support < FULL_SUPPORT and _overlaps(track.box, [t.box for t in lost], 0)
-            if track.credit < CONFIRMING_CREDIT or (may_be_back and track.age < HESITATION):
+            waited = track.age >= HESITATION or track.clear_frames >= GOOD_LOOK
+            may_be_back = not waited and _overlaps(track.box, [t.box for t in lost], 0)
+            if track.credit < CONFIRMING_CREDIT or may_be_back:
                 return False
             track.id, track.keepsakes = self.new_id(), [hypothesis.copy()]
         track.state, track.credit = State.ACTIVE, CONFIRMING_CREDIT
@@ -121,6 +137,7 @@ class Roster:
         for track, overlaps in zip(mine, shared.T, strict=True):
             score = proposals[overlaps.argmax()].score if overlaps.max(initial=0) > SAME_PROPOSAL else 0.0
             track.detector_score = score or track.detector_score
+            track.missed = score < SIGHTING
             if not model.observer:
                 track.stake(DETECTION_STAKE if score >= self.work.settings.min_score else -DETECTION_STAKE)
         failures = 0
@@ -128,7 +145,7 @@ class Roster:
             if overlaps.max(initial=0) <= SAME_PROPOSAL and failures < MAX_FAILURES:
                 failures += not self._start(model, proposal, frame, now)
 
-    def _start(self, model: Model, proposal: Proposal, frame: Frame, now: float) -> bool:
+    def _start(self, model: Model, proposal: Proposal, frame: Frame, now: float, probe: bool = False) -> bool:
         work = self.work
         if len(self.live) >= work.settings.max_objects:
             return False
@@ -144,7 +161,7 @@ class Roster:
         if neighbours:
             hypothesis.settle(hypothesis.against(neighbours))
         track = Track(hypothesis, model.label, proposal.score)
-        track.crowded = bool(neighbours)
+        track.crowded, track.missed = bool(neighbours), probe
         if track.score < work.settings.min_score or not track.in_view or self._shadows_another(track):
             return False
         track.conclude(work)
@@ -160,10 +177,10 @@ class Roster:
             model = track.hypothesis.model
             if track.prompted and track.age % PROBE_EVERY == 1:
                 self._search(track, frame)
-            elif model.observer and track.age < PROBE_FRAMES and track.age % PROBE_EVERY == 0:
+            elif model.observer and track.credit >= 0 and track.age < PROBE_FRAMES and track.age % PROBE_EVERY == 0:
                 place = (track.hypothesis, track.keepsakes[-1])[track.age // PROBE_EVERY % 2]
                 if not _overlaps(place.box, [t.box for t in self._of(model, self.live)], SAME_OBJECT):
-                    self._start(model, Proposal(place.box, PROBE_SCORE, angle=place.angle), frame, now)
+                    self._start(model, Proposal(place.box, PROBE_SCORE, angle=place.angle), frame, now, True)
 
     def _search(self, track: Track, frame: Frame) -> None:
         found = identity.search(track.keepsakes[-1 - track.age // PROBE_EVERY % len(track.keepsakes)], frame)

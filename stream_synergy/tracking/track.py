@@ -24,6 +24,8 @@ VELOCITY_MEMORY, MAX_LEAP = 0.3, 4.0
 SHRINK, GROW = 0.97, 1.25
 #: Credit is a sum of logits, one a frame: the fused score's confirm a track, and the observer's keep it alive.
 CONFIRMING_CREDIT, MAX_CREDIT, MAX_STAKE = 6.0, 45.0, 3.0
+#: The observer must be this much surer, in logits, of an object that the detector does not see.
+MISSED_DOUBT = 3.0
 #: An object has no mask below this share of the area that it should have, and is lost after so many
 #: frames of that: fewer if an observer can find it again.
 LEAST_SHARE = 0.06
@@ -59,6 +61,9 @@ class Track:
         self.age = 0
         #: Whether it had rivals in the last frame.
         self.crowded = False
+        #: Whether the detector's last run failed to see it.
+        self.missed = False
+        self.clear_frames = self._dim_frames = 0
         #: The hypothesis as it was at recent times when the object was in full view.
         self.keepsakes: list[Hypothesis] = []
         self.best_support = hypothesis.support
@@ -94,6 +99,11 @@ class Track:
     def in_full_view(self) -> bool:
         hypothesis = self.hypothesis
         return self.in_view and hypothesis.visible_fraction > FULL_VIEW and hypothesis.support > FULL_VIEW * self.best_support
+
+    @property
+    def covered(self) -> bool:
+        """Whether its support dwindled, as when something slides over it, and did not vanish at once."""
+        return self._dim_frames > PATIENCE // 2
 
     @property
     def is_gone(self) -> bool:
@@ -165,12 +175,14 @@ class Track:
         if hypothesis.last is not None:
             self._measure_velocity()
         if cues.presence is not None:
-            stake = min(max(cues.presence, -MAX_STAKE), MAX_STAKE)
+            stake = min(max(cues.presence - self.missed * MISSED_DOUBT, -MAX_STAKE), MAX_STAKE)
             if self.state is State.TENTATIVE:
                 stake += logit(self.score) - MAX_STAKE
             self.stake(stake * self._unobserved)
             self._unobserved = 0
         self.age += 1
+        self.clear_frames += hypothesis.support > FULL_SUPPORT
+        self._dim_frames = 0 if hypothesis.support > FULL_SUPPORT else self._dim_frames + 1
         self.best_support = max(hypothesis.support, self.best_support - SUPPORT_FADE)
         self.unseen_frames = 0 if self.in_view else self.unseen_frames + 1
         change, self._visible = abs(hypothesis.visible - self._visible), hypothesis.visible

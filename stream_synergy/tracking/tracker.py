@@ -131,8 +131,8 @@ class Tracker:
         roster.arrivals = []
         leap = self._tick(frame)
         cut = self._cuts.is_cut(frame)
-        for track in list(roster.live) if cut else ():
-            roster.lose(track)
+        if cut:
+            roster.cut(self._clock)
         follow(roster.live, frame, leap, work)
         if roster.review(self._clock) or cut:
             self._searching_from = self._since_reset

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from skimage import data
 
-from ..detectors.observer import observer_net
+from ..detectors.observer import POINTS, observer_net
 from ..detectors.protocol import Detector
 from ..em.estep import EStep, context_net
 from ..errors import SynergyError
@@ -32,6 +33,9 @@ KEYPOINT_WINDOW, MASK_WINDOW, PROMPT_WINDOW = 48, 64, 96
 NET_EXAMPLES = 300
 #: With fewer background photos than this, the examples' own, less their objects, stand in.
 ENOUGH_BACKGROUNDS = 100
+#: An observer that has seen so little of the world is too quick to see its object; its logit loses this much.
+UNSEEN_WORLD = 2.0
+STOCK = ("astronaut", "camera", "rocket", "brick", "grass", "gravel", "page", "text")
 #: The E-step learns only from masks that leave out what is in front, if there are this many.
 ENOUGH_VISIBLE = 30
 #: Weights that are already trained move at this share of the usual rate.
@@ -117,6 +121,9 @@ def train(
             pace,
         )
 
+        if len(dataset.backgrounds) < ENOUGH_BACKGROUNDS:
+            observer.matrices(observer.weights)[POINTS - 1][-1, 0] -= UNSEEN_WORLD
+
     say("Training the E-step.")
     stage = replace(stage, sprites=exact)
     if recipe.e_step == "sigmoid":
@@ -146,10 +153,16 @@ def _stage(
 ) -> Stage:
     photos = list(dataset.backgrounds)
     if len(photos) < ENOUGH_BACKGROUNDS:
-        photos += _emptied(dataset)[:ENOUGH_BACKGROUNDS]
+        photos += _stock_photos() + _emptied(dataset) + _stock_photos() * 2
         photos += [_collage(photos, rng) for _ in range(len(photos) // 2)]
     props = Props.made_from(photos, rng, min(max(2 * len(photos), 200), 1500), occluders)
     return Stage(sprites, props, recipe.roll, recipe.fringes, recipe.any_colour)
+
+
+def _stock_photos() -> list[np.ndarray]:
+    """People, print and textures, from the public-domain and CC0 pictures that scikit-image ships."""
+    pictures = [getattr(data, name)() for name in STOCK]
+    return [cv2.resize(cv2.cvtColor(p, cv2.COLOR_RGB2BGR if p.ndim == 3 else cv2.COLOR_GRAY2BGR), None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA) for p in pictures]
 
 
 def _collage(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
