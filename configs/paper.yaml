@@ -6,6 +6,7 @@ train:
   detector: paper      # parts with keypoints, else the codebook
   examples: 100        # the most frontal faces
   masked_examples: 40  # side views of cars
+  codebook_entries: 48
   observer_steps: 0
   e_step: sigmoid
   fusion: mean

@@ -9,19 +9,28 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: A bare number in a kernel is a float64, which would halve the width of its loop's vectors.
-F = np.float32
+F: Any = np.float32
+#: So is a bare integer 64 bits wide. An unsigned index needs no check for being negative.
+I32: Any = np.int32
+U64: Any = np.uint64
 
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "fastmath": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def kernel_for(*argument_types: Any) -> Callable[[Function], Function]:
     """Compile a function now and only once, for these numba types. Arguments are converted to them."""
-    return cast(Callable[[Function], Function], numba.njit(argument_types, **_OPTIONS, no_cfunc_wrapper=True))
+    return cast(Callable[[Function], Function], numba.njit(argument_types, **_OPTIONS))
 
 
 @kernel

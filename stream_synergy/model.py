@@ -168,7 +168,8 @@ def _from_arrays(arrays: Mapping[str, np.ndarray]) -> Model:
     if not all(np.isfinite(array).all() for array in arrays.values() if array.dtype.kind == "f"):
         raise ValueError("a number is not finite")
     header = json.loads(str(arrays["header"]))
-    traits = Traits(**{k: tuple(v) if isinstance(v, list) else v for k, v in dict(header["traits"]).items()})
+    values: dict = {k: tuple(v) if isinstance(v, list) else v for k, v in dict(header["traits"]).items()}
+    traits = Traits(**values)
     detector = None
     if kind := header["detector"]:
         name = _DETECTORS[kind]

@@ -3,14 +3,15 @@
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 #: A tile is 8 vectors, so that it stays in registers; a vector is 16 floats only where registers are.
 TILE = 8
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 
+# numba fills in an intrinsic's first parameter, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(64)
 _FUSE = ("contract",)
 
@@ -87,7 +88,7 @@ def add_vectors(_: Any, out: Any, to: Any, a: Any, at_a: Any, b: Any, at_b: Any)
 
 @intrinsic
 def bilinear(_: Any, out: Any, to: Any, source: Any, at: Any, row: Any, fx: Any, fy: Any) -> Any:
-    """out.flat[to:][:4] = the blend of a 2x2 block of four-channel pixels, which starts at source.flat[at]."""
+    """out.flat[to:][:4] = the blend of the 2x2 four-channel pixels that start at source.flat[at]."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target, data = (context.make_array(signature.args[i])(context, builder, args[i]).data for i in (0, 2))

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numba import types
 
-from .compiled import F, kernel, kernel_for
+from .compiled import I32, F, kernel, kernel_for
 from .frame import Frame
 from .simd import byte_at
 
@@ -83,6 +83,10 @@ def placed(x: float, y: float, half_width: float, half_height: float, angle: flo
     return np.array([[cos * half_width, -sin * half_height, x], [sin * half_width, cos * half_height, y]])
 
 
+def placed_at(centre: np.ndarray, half_width: float, half_height: float, angle: float = 0.0) -> np.ndarray:
+    return placed(centre[0], centre[1], half_width, half_height, angle)
+
+
 def half_sizes(pose: np.ndarray) -> tuple[float, float]:
     (a, b, _), (c, d, _) = pose.tolist()
     return math.hypot(a, c), math.hypot(b, d)
@@ -110,7 +114,7 @@ def _sample_plane(
     bilinear = taps == 1 and min(last_x, last_y) >= 1
     offsets, values, shares = scratch[0], scratch[1], scratch[2]
     inset, step_x, step_y = F(1 / 256 if bilinear else 0), F(xx), F(yx)
-    most_x, most_y = np.int32((last_x - inset) * 256), np.int32((last_y - inset) * 256)
+    most_x, most_y = I32((last_x - inset) * 256), I32((last_y - inset) * 256)
     for i in range(height):
         for j in range(width):
             values[j] = 0
@@ -118,26 +122,32 @@ def _sample_plane(
             u, v, centre = (tap % taps + 0.5) / taps, i + (tap // taps + 0.5) / taps, 0.5 * bilinear
             start_x, start_y = F(xx * u + xy * v + x0 - centre), F(yx * u + yy * v + y0 - centre)
             for j in range(width):
-                along = F(np.int32(j))
-                x = np.int32(min(max(start_x + step_x * along, F(0)), last_x - inset) * F(256))
-                y = np.int32(min(max(start_y + step_y * along, F(0)), last_y - inset) * F(256))
+                along = F(I32(j))
+                x = I32(min(max(start_x + step_x * along, F(0)), last_x - inset) * F(256))
+                y = I32(min(max(start_y + step_y * along, F(0)), last_y - inset) * F(256))
                 # Clamped again as integers, so that not even a NaN can read out of bounds.
-                x, y = min(max(x, np.int32(0)), most_x), min(max(y, np.int32(0)), most_y)
-                offsets[j] = np.int32(y >> 8) * np.int32(down) + np.int32(x >> 8) * np.int32(across)
+                x, y = min(max(x, I32(0)), most_x), min(max(y, I32(0)), most_y)
+                offsets[j] = I32(y >> 8) * I32(down) + I32(x >> 8) * I32(across)
                 shares[j] = (x & 255) | (y & 255) << 8
             if bilinear:
                 for j in range(width):
                     at = offsets[j]
                     pair = byte_at(plane, at) | byte_at(plane, at + across) << 8
-                    values[j] = pair | byte_at(plane, at + down) << 16 | byte_at(plane, at + down + across) << 24
+                    values[j] = (
+                        pair | byte_at(plane, at + down) << 16 | byte_at(plane, at + down + across) << 24
+                    )
             else:
                 for j in range(width):
                     values[j] += byte_at(plane, offsets[j])
         if bilinear:
             for j in range(width):
-                four, fx, fy = values[j], F(np.int32(shares[j] & 255)) * F(1 / 256), F(np.int32(shares[j] >> 8)) * F(1 / 256)
-                a, b = F(np.int32(four & 255)), F(np.int32(four >> 8 & 255))
-                c, d = F(np.int32(four >> 16 & 255)), F(np.int32(four >> 24 & 255))
+                four, fx, fy = (
+                    values[j],
+                    F(I32(shares[j] & 255)) * F(1 / 256),
+                    F(I32(shares[j] >> 8)) * F(1 / 256),
+                )
+                a, b = F(I32(four & 255)), F(I32(four >> 8 & 255))
+                c, d = F(I32(four >> 16 & 255)), F(I32(four >> 24 & 255))
                 upper = a + fx * (b - a)
                 out[i, j] = upper + fy * (c + fx * (d - c) - upper)
         else:
@@ -185,7 +195,7 @@ def _sample(
             line = out[tile, i].reshape(-1)
             for j in range(width):
                 p, q, r = raw[0, i, j], raw[1, i, j], raw[2, i, j]
-                x, y = x0 + step_x * F(np.int32(j)), top + step_y * F(np.int32(j))
+                x, y = x0 + step_x * F(I32(j)), top + step_y * F(I32(j))
                 line[4 * j] = y0 * p + y1 * q + y2 * r + y3
                 line[4 * j + 1] = u0 * p + u1 * q + u2 * r + u3
                 line[4 * j + 2] = v0 * p + v1 * q + v2 * r + v3

@@ -33,7 +33,9 @@ def shoot(parts, size=(480, 270), noise=1.0, tint=NO_TINT):
 def tracked(shots, model="face", prompts=(), config=None):
     """For each frame, the objects by ID."""
     frames = (Frame.from_array(shot.image, i, i / 30) for i, shot in enumerate(shots))
-    return [{o.id: o for o in r.objects} for r in track_frames(frames, Tracker(model, config=config), prompts)]
+    return [
+        {o.id: o for o in r.objects} for r in track_frames(frames, Tracker(model, config=config), prompts)
+    ]
 
 
 def iou(a, b):
@@ -42,4 +44,9 @@ def iou(a, b):
 
 def mean_iou(results, shots, id, true_id=None):
     truths = [shot.labels() == (true_id or id) for shot in shots]
-    return np.mean([iou(found[id].mask, t) if id in found else float(not t.any()) for found, t in zip(results, truths, strict=True)])
+    return np.mean(
+        [
+            iou(found[id].mask, t) if id in found else float(not t.any())
+            for found, t in zip(results, truths, strict=True)
+        ]
+    )

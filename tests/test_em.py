@@ -28,14 +28,21 @@ def synthesised(seed):
     truth.texture[1:] = rng.normal(0, 0.5, len(truth.texture) - 1)
     template, _ = expected(view, LEVELS, view.support)
     texture = mstep.synthesise(template, view.texture_bases[0], truth.texture, LEVELS[0], LEVELS[3])
-    return view, template, truth, warp(texture, inverse(truth.points(view), view.side, np.eye(2, 3)), view.side)
+    return (
+        view,
+        template,
+        truth,
+        warp(texture, inverse(truth.points(view), view.side, np.eye(2, 3)), view.side),
+    )
 
 
 def fitted(view, template, image, posterior, steps=12):
     weights = np.zeros_like(template)
     weights[..., mstep.LUMA] = 10 * posterior / (view.variance * LEVELS[3] ** 2)
     count = view.basis.shape[1]
-    problem = mstep.Problem(template, weights, LEVELS[0], LEVELS[3], np.zeros(count), np.ones(count), 1.0, np.zeros((0, 2)), 0.0)
+    problem = mstep.Problem(
+        template, weights, LEVELS[0], LEVELS[3], np.zeros(count), np.ones(count), 1.0, np.zeros((0, 2)), 0.0
+    )
     fit = mstep.Fit.at(view, np.eye(2, 3))
     mstep.m_step(view, mstep.pyramid(image), problem, fit, steps)
     return fit, weights
@@ -45,7 +52,9 @@ def equation_13(view, template, image, weights, fit):
     """Written out plainly, at the half resolution at which the M-step ends."""
     seen = warp(halve(image), fit.points(view), view.side)[..., 0].ravel()
     mean = halve(template)[..., 0].ravel()
-    texture = mean + LEVELS[3] * fit.texture[1:] @ view.texture_bases[1] + fit.texture[0] * mstep.GAIN_SPREAD * mean
+    texture = (
+        mean + LEVELS[3] * fit.texture[1:] @ view.texture_bases[1] + fit.texture[0] * mstep.GAIN_SPREAD * mean
+    )
     data = (halve(weights)[..., mstep.LUMA].ravel() * (seen - texture) ** 2).sum()
     return (data + fit.shape @ fit.shape + fit.texture @ fit.texture) / 2
 
@@ -83,7 +92,10 @@ def test_under_an_occluder_the_weighted_fit_is_nearer_the_truth():
 
 
 def test_a_warm_start_needs_fewer_iterations_than_a_cold_one():
-    warm, cold = (sum(r.iterations for r in stream_synergy.track(CLIP, config=Settings(warm_start=on), end=60)) for on in (True, False))
+    warm, cold = (
+        sum(r.iterations for r in stream_synergy.track(CLIP, config=Settings(warm_start=on), end=60))
+        for on in (True, False)
+    )
     assert 120 <= warm < 0.7 * cold
 
 
@@ -91,7 +103,9 @@ def test_by_default_every_track_runs_every_step_on_every_frame(monkeypatch):
     calls = Counter()
     for module, name in ((hypothesis, "oversegment"), (mstep, "m_step"), (estep, "log_odds")):
         real = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *a, real=real, name=name: (calls.update([name]), real(*a))[1])
+        monkeypatch.setattr(
+            module, name, lambda *a, real=real, name=name: (calls.update([name]), real(*a))[1]
+        )
     tracker = stream_synergy.Tracker()
     for result in stream_synergy.track(CLIP, [], end=40):
         calls.clear()

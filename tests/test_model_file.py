@@ -15,7 +15,11 @@ def test_a_model_is_small_and_survives_saving(name, tmp_path):
     assert (SHIPPED / f"{name}.npz").stat().st_size < 5e6
 
 
-@pytest.mark.parametrize("content", [b"", b"hello", FACE.read_bytes()[:50_000], FACE.read_bytes().replace(b"\x55\x55", b"\x55\x56")], ids=range(4))
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"hello", FACE.read_bytes()[:50_000], FACE.read_bytes().replace(b"\x55\x55", b"\x55\x56")],
+    ids=range(4),
+)
 def test_damaged_bytes_get_one_error(content, tmp_path):
     (tmp_path / "bad.npz").write_bytes(content)
     with pytest.raises(SynergyError, match="bad.npz: not a model file, or a damaged one"):

@@ -12,7 +12,19 @@ from stream_synergy.scenes.sequences import wander
 def shots():
     """A saucer that travels, turns, bends and doubles in size."""
     bends = 0.07 * wander(np.random.default_rng(0), 50, 32).reshape(50, 4, 4, 2)
-    return shoot([moving(saucer(), 1, np.linspace(90, 360, 50), 130, np.linspace(30, 60, 50), np.linspace(0, 1.5, 50), bends=bends)])
+    return shoot(
+        [
+            moving(
+                saucer(),
+                1,
+                np.linspace(90, 360, 50),
+                130,
+                np.linspace(30, 60, 50),
+                np.linspace(0, 1.5, 50),
+                bends=bends,
+            )
+        ]
+    )
 
 
 def box_of(shot):
@@ -31,7 +43,11 @@ def test_a_box_becomes_a_mask(shots):
 
 
 def test_prompts_start_correct_and_end_a_track(shots):
-    prompts = [Prompt(5, 7, "cup", box=(380, 10, 60, 50)), Prompt(20, 7, box=box_of(shots[20])), Prompt(40, 7, end=True)]
+    prompts = [
+        Prompt(5, 7, "cup", box=(380, 10, 60, 50)),
+        Prompt(20, 7, box=box_of(shots[20])),
+        Prompt(40, 7, end=True),
+    ]
     results = tracked(shots, [], prompts)
     assert not any(results[:5] + results[40:])
     assert results[39][7].label == "cup" and mean_iou(results[20:40], shots[20:40], 7, 1) > 0.8

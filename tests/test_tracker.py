@@ -23,12 +23,17 @@ def test_the_clip_is_tracked_well_and_the_same_every_run():
     for first, second in zip(*runs, strict=True):
         assert [o.id for o in first.objects] == [o.id for o in second.objects] == [1, 2]
         assert all(np.array_equal(a.mask, b.mask) for a, b in zip(first.objects, second.objects, strict=True))
-    scores = [max(iou(o.mask, rle.decode(row[5], (360, 640))) for o in runs[0][int(row[0])].objects) for row in truth]
+    scores = [
+        max(iou(o.mask, rle.decode(row[5], (360, 640))) for o in runs[0][int(row[0])].objects)
+        for row in truth
+    ]
     assert np.mean(scores) > 0.87
 
 
 def test_an_object_describes_itself_and_cannot_be_changed():
-    shots = shoot([moving(FACE, 1, [240] * 8, 130, 45), moving(saucer(), 0, np.linspace(130, 215, 8), 165, 30)])
+    shots = shoot(
+        [moving(FACE, 1, [240] * 8, 130, 45), moving(saucer(), 0, np.linspace(130, 215, 8), 165, 30)]
+    )
     results = tracked(shots)
     clear, covered = results[0][1], results[-1][1]
     assert clear.label == "face" and clear.keypoints.shape == (45, 2) and 0.5 < clear.score <= 1
@@ -74,11 +79,20 @@ def test_a_different_person_in_the_same_place_gets_another_id():
     data = json.loads((SHARED / "train/faces.json").read_text())
     names = {image["id"]: image["file_name"] for image in data["images"]}
     portraits = [a for a in data["annotations"] if "london-neutral_front" in names[a["image_id"]]][:13]
-    people = [cut_out(cv2.imread(str(SHARED / "train" / names[a["image_id"]])), rle.decode(a["segmentation"]["counts"], (256, 256))) for a in portraits]
+    people = [
+        cut_out(
+            cv2.imread(str(SHARED / "train" / names[a["image_id"]])),
+            rle.decode(a["segmentation"]["counts"], (256, 256)),
+        )
+        for a in portraits
+    ]
     mistaken = 0
     for first, second in zip(people, people[1:], strict=False):
         away = [900] * 75
-        parts = [moving(first, 1, [240] * 15 + away + [900] * 30, 130, 45, cover=CONTEXT), moving(second, 2, [900] * 15 + away + [240] * 30, 130, 45, cover=CONTEXT)]
+        parts = [
+            moving(first, 1, [240] * 15 + away + [900] * 30, 130, 45, cover=CONTEXT),
+            moving(second, 2, [900] * 15 + away + [240] * 30, 130, 45, cover=CONTEXT),
+        ]
         results = tracked(shoot(parts))
         assert len(results[0]) == len(results[-1]) == 1
         mistaken += list(results[0]) == list(results[-1])
@@ -99,7 +113,14 @@ def test_a_cut_ends_the_warm_start_and_triggers_detection():
 def test_a_file_is_followed_back_to_where_the_face_appeared():
     shots = shoot([moving(FACE, 1, np.linspace(-90, 200, 45), 130, 45)])
     appears = next(i for i, shot in enumerate(shots) if (shot.labels() == 1).sum() > 1500)
-    first = [next(i for i, found in enumerate(tracked(shots, config=Settings(detect_every=40, look_back=n))) if found) for n in (30, 0)]
+    first = [
+        next(
+            i
+            for i, found in enumerate(tracked(shots, config=Settings(detect_every=40, look_back=n)))
+            if found
+        )
+        for n in (30, 0)
+    ]
     assert first[0] <= appears + 1 and first[1] >= 40
 
 
@@ -112,20 +133,29 @@ def test_a_still_face_does_not_flicker_and_a_fast_one_does_not_lag():
 
 @pytest.mark.parametrize(("half", "turn"), [(17, 0), (130, 0), (45, 0.79), (45, -0.79)])
 def test_small_large_and_rolled_faces_stay_tracked(half, turn):
-    shots = shoot([moving(astronaut(2 * half), 1, np.linspace(220, 260, 30), 135, half, np.linspace(0, turn, 30))])
+    shots = shoot(
+        [moving(astronaut(2 * half), 1, np.linspace(220, 260, 30), 135, half, np.linspace(0, turn, 30))]
+    )
     assert mean_iou(tracked(shots), shots, 1) > 0.8
 
 
 def test_grey_arrays_and_a_change_of_size_keep_the_track():
     shots, tracker = shoot([moving(FACE, 1, np.linspace(220, 260, 20), 130, 45)]), Tracker()
     for index, shot in enumerate(shots):
-        result = tracker.update(cv2.resize(cv2.cvtColor(shot.image, cv2.COLOR_BGR2GRAY), None, fx=1 + index // 10, fy=1 + index // 10))
+        result = tracker.update(
+            cv2.resize(
+                cv2.cvtColor(shot.image, cv2.COLOR_BGR2GRAY), None, fx=1 + index // 10, fy=1 + index // 10
+            )
+        )
     (face,) = result.objects
     assert face.id == 1 and iou(face.mask[::2, ::2], shots[-1].labels() == 1) > 0.85
 
 
 def test_memory_does_not_grow():
-    images = [shot.image for shot in shoot([moving(FACE, 1, 240 + 400 * np.sin(np.arange(100) * np.pi / 50), 130, 45)])]
+    images = [
+        shot.image
+        for shot in shoot([moving(FACE, 1, 240 + 400 * np.sin(np.arange(100) * np.pi / 50), 130, 45)])
+    ]
     tracker, sizes = Tracker(config=Settings(remember_seconds=2)), []
     for lap in range(12):
         for image in images:
@@ -141,7 +171,9 @@ def test_tiny_and_thin_images_hold_nothing(shape):
     assert Tracker(["face", "car"]).update(np.full(shape, 90, np.uint8)).objects == ()
 
 
-@pytest.mark.parametrize("image", [None, np.zeros((9, 9, 3)), np.zeros((9, 9, 2), np.uint8), np.zeros((0, 9, 3), np.uint8)])
+@pytest.mark.parametrize(
+    "image", [None, np.zeros((9, 9, 3)), np.zeros((9, 9, 2), np.uint8), np.zeros((0, 9, 3), np.uint8)]
+)
 def test_a_bad_image_is_refused(image):
     with pytest.raises(SynergyError, match="uint8 array"):
         Tracker().update(image)

@@ -34,7 +34,10 @@ def fish(rng):
 
 def quickly_train(data, tmp_path):
     (tmp_path / "quick.yaml").write_text(QUICK)
-    assert main(["train", str(data), "--config", str(tmp_path / "quick.yaml"), "-o", str(tmp_path / "own.npz")]) == 0
+    assert (
+        main(["train", str(data), "--config", str(tmp_path / "quick.yaml"), "-o", str(tmp_path / "own.npz")])
+        == 0
+    )
     return tmp_path / "own.npz"
 
 
@@ -43,7 +46,10 @@ def test_a_category_is_learnt_from_drawn_shapes_and_then_tracked(tmp_path, capsy
     for folder in ("images", "masks"):
         (tmp_path / "fish" / folder).mkdir(parents=True)
     for index in range(24):
-        (shot,) = shoot([moving(fish(rng), 1, [rng.uniform(90, 230)], rng.uniform(60, 120), rng.uniform(22, 36))], (320, 180))
+        (shot,) = shoot(
+            [moving(fish(rng), 1, [rng.uniform(90, 230)], rng.uniform(60, 120), rng.uniform(22, 36))],
+            (320, 180),
+        )
         cv2.imwrite(str(tmp_path / f"fish/images/{index}.png"), shot.image)
         cv2.imwrite(str(tmp_path / f"fish/masks/{index}.png"), shot.labels() * 255)
     model = quickly_train(tmp_path / "fish", tmp_path)
@@ -57,13 +63,39 @@ def test_a_category_is_learnt_from_drawn_shapes_and_then_tracked(tmp_path, capsy
 
 
 def test_the_round_trip_from_one_prompt_to_a_model_that_finds_the_object(tmp_path):
-    shots = shoot([moving(saucer(), 1, np.linspace(80, 400, 60), 130, np.linspace(35, 55, 60), np.linspace(-0.2, 0.2, 60))])
+    shots = shoot(
+        [
+            moving(
+                saucer(),
+                1,
+                np.linspace(80, 400, 60),
+                130,
+                np.linspace(35, 55, 60),
+                np.linspace(-0.2, 0.2, 60),
+            )
+        ]
+    )
     with VideoWriter(tmp_path / "cup.mp4") as writer:
         for index, shot in enumerate(shots):
             writer.write(FrameResult(Frame.from_array(shot.image, index, index / 30), ()))
     box, data = ",".join(map(str, cv2.boundingRect(shots[0].labels()))), tmp_path / "data/cup.json"
     data.parent.mkdir()
-    assert main(["annotate", str(tmp_path / "cup.mp4"), "--box", box, "--export", f"coco={data}", "--frames", "--every", "3"]) == 0
+    assert (
+        main(
+            [
+                "annotate",
+                str(tmp_path / "cup.mp4"),
+                "--box",
+                box,
+                "--export",
+                f"coco={data}",
+                "--frames",
+                "--every",
+                "3",
+            ]
+        )
+        == 0
+    )
     others = shoot([moving(saucer(), 1, np.linspace(350, 200, 30), 170, 42)])
     assert mean_iou(tracked(others, quickly_train(data, tmp_path)), others, 1) > 0.8
 
@@ -77,7 +109,9 @@ def test_the_paper_preset_trains_the_published_system(tmp_path):
     assert (model.detector.kind, model.observer, model.e_step.net) == ("codebook", None, None)
     assert (model.traits.grey, model.traits.edges, model.traits.cell) == (True, "brightness-gradient", 0)
     best = [segment_image(Frame.from_array(e.image), [model], Settings(), 0).objects[0] for e in held_back]
-    assert all(found.score == pytest.approx((found.detector_score + found.support_score) / 2) for found in best)
+    assert all(
+        found.score == pytest.approx((found.detector_score + found.support_score) / 2) for found in best
+    )
     assert np.mean([iou(found.mask, e.mask) for found, e in zip(best, held_back, strict=True)]) > 0.35
 
 

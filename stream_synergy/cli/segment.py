@@ -20,7 +20,9 @@ def _score(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=user_path, metavar="IMAGE|FOLDER", help="a picture, or a folder of them")
+    parser.add_argument(
+        "source", type=user_path, metavar="IMAGE|FOLDER", help="a picture, or a folder of them"
+    )
     add_model_options(parser)
     parser.add_argument(
         "--min-score", type=_score, metavar="S", help="leave out objects that score less (default: min_score)"

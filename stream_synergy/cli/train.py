@@ -56,9 +56,8 @@ def run(args: argparse.Namespace) -> int:
         from ..training.selection import score_held_back, split
 
         dataset, held_back = split(dataset, recipe)
-        say(
-            f"Training {dataset.label!r} on {counted(len(dataset.examples), 'example')} and {counted(len(dataset.backgrounds), 'background photo')}."
-        )
+        photos = counted(len(dataset.backgrounds), "background photo")
+        say(f"Training {dataset.label!r} on {counted(len(dataset.examples), 'example')} and {photos}.")
         model = train(dataset, recipe, _occluders(folder / recipe.occluders) if recipe.occluders else (), say)
         model.save(output)
     say(f"Wrote {args.output}")
@@ -70,9 +69,8 @@ def run(args: argparse.Namespace) -> int:
         say(f"Wrote {sheet}")
     if model.detector and held_back:
         score = score_held_back(model, held_back)
-        say(
-            f"Held back: found {score.found} of {score.objects}, mean IoU {score.iou:.2f}, {counted(score.false, 'false mask')}."
-        )
+        false = counted(score.false, "false mask")
+        say(f"Held back: found {score.found} of {score.objects}, mean IoU {score.iou:.2f}, {false}.")
     return 0
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from ..results import Box
 
 MAX_OVERLAP = 0.35
-#: The share of the smaller box that lies in the larger, and the ratio of areas beyond which they are two things.
+#: The share of the smaller box that lies in the larger, and the greatest ratio of their areas.
 NESTED, MAX_NESTED_RATIO = 0.85, 5.0
 
 

@@ -55,7 +55,7 @@ def observe(run: Pass, window: np.ndarray, points: int) -> Observation:
 
 @kernel
 def normalise(window: np.ndarray, out: np.ndarray) -> None:
-    """The net's input: the window at the brightness and contrast of its middle, and zero outside the frame."""
+    """The net's input: the window at the brightness and contrast of its middle, zero outside the frame."""
     size = len(window)
     count, total, squares = 1e-3, 0.0, 0.0
     for y in range(size // 6, size - size // 6):

@@ -14,7 +14,7 @@ CHROMA_WEIGHT = 4.0
 #: The least standard deviation of the error: sensor noise, and a share of the object's contrast.
 NOISE, LEAST_ERROR = 0.006, 0.08
 VARIANCE_RATE = 0.15
-#: How fast a pixel that joins the object after its first frame comes to be known, and one that leaves it is not.
+#: How fast a pixel that joins the object later comes to be known, and one that leaves it is forgotten.
 KNOWING_RATE, FORGETTING_RATE = 0.05, 0.15
 #: A figure that is carried over from an earlier frame fades toward "unknown" by this factor a frame.
 FIGURE_FADE = 0.85

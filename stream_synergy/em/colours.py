@@ -27,7 +27,7 @@ def colour_bins(window: np.ndarray) -> np.ndarray:
         # Grey lies in the middle of a bin, where noise does not scatter it.
         blue = np.floor(half + F(0.5) + half * flat[4 * i + 1] / (abs(flat[4 * i + 1]) + F(CHROMA_KNEE)))
         red = np.floor(half + F(0.5) + half * flat[4 * i + 2] / (abs(flat[4 * i + 2]) + F(CHROMA_KNEE)))
-        bins[i] = min(np.uint32(np.int32((luma * F(CHROMA_BINS) + blue) * F(CHROMA_BINS) + red)), BINS - 1)
+        bins[i] = min(max(int((luma * F(CHROMA_BINS) + blue) * F(CHROMA_BINS) + red), 0), BINS - 1)
     return bins
 
 

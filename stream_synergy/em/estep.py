@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiled import F, exp, kernel, sigmoid
+from ..compiled import U64, F, exp, kernel, sigmoid
 from ..nets.net import Layer, Net
 from .appearance import FIGURE, POSTERIOR, SUPPORT
 from .evidence import CHANGE, CHANNELS, CONTEXT, MAX_LOGIT, SIZE, TERMS
@@ -77,7 +77,7 @@ def context_net(wide: bool) -> Net:
 def log_odds(
     terms: np.ndarray, labels: np.ndarray, outputs: np.ndarray, weights: np.ndarray, detail: float
 ) -> np.ndarray:
-    """Each pixel's log odds of object against background. Fills the CONTEXT term from the padded `outputs`."""
+    """Each pixel's log odds against the background. Fills the CONTEXT term from the padded `outputs`."""
     size = len(labels)
     logits = np.zeros((size, size), np.float32)
     if len(outputs):
@@ -88,7 +88,7 @@ def log_odds(
                     F(MAX_LOGIT),
                 )
                 logits[y, x] = value
-                terms[np.uint32(labels[y, x]), CONTEXT] += value
+                terms[U64(labels[y, x]), CONTEXT] += value
     scores = np.empty(len(terms), np.float32)
     for s in range(len(terms)):
         terms[s, CONTEXT] /= terms[s, SIZE]
@@ -99,7 +99,7 @@ def log_odds(
     for y in range(size):
         for x in range(size):
             value = min(
-                max(scores[np.uint32(labels[y, x])] + F(detail) * logits[y, x], F(-MAX_LOGIT)), F(MAX_LOGIT)
+                max(scores[U64(labels[y, x])] + F(detail) * logits[y, x], F(-MAX_LOGIT)), F(MAX_LOGIT)
             )
             logits[y, x] = value
     return logits
@@ -115,7 +115,7 @@ def steady(logits: np.ndarray, before: np.ndarray, terms: np.ndarray, labels: np
         keep[s] = F(STEADINESS) / (F(1) + (max(overall, F(0.3) * terms[s, CHANGE]) * F(1 / STILL)) ** 2)
     for y in range(len(logits)):
         for x in range(len(logits)):
-            logits[y, x] += keep[np.uint32(labels[y, x])] * (before[y, x, 3] - logits[y, x])
+            logits[y, x] += keep[U64(labels[y, x])] * (before[y, x, 3] - logits[y, x])
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import F, kernel
+from ..compiled import U64, F, kernel
 from .appearance import CHROMA_WEIGHT, FIGURE, KNOWN, NOISE, POSTERIOR, SUPPORT, VARIANCE
 from .colours import LASTING_RATIO, RECENT_RATIO
 
@@ -109,7 +109,7 @@ def gather(
         planes[11, i] = min(max(past[4 * i + 3] * F(0.3), F(-1)), F(1)) * inside
     sums, segment = np.zeros((count, 12), np.float32), labels.reshape(-1)
     for i in range(pixels):
-        inside, s = image[4 * i + 3], np.uint32(segment[i])
+        inside, s = image[4 * i + 3], U64(segment[i])
         recent, lasting = colours[RECENT_RATIO, bins[i]] * inside, colours[LASTING_RATIO, bins[i]] * inside
         planes[12, i], planes[13, i] = recent, lasting
         luma = image[4 * i] - luma0
@@ -139,9 +139,9 @@ def gather(
     out = channels.reshape(-1)
     for y in range(size):
         for x in range(size):
-            i, at = np.uint64(y * size + x), np.uint64(((y + 1) * (size + 2) + x + 1) * 16)
+            i, at = U64(y * size + x), U64(((y + 1) * (size + 2) + x + 1) * 16)
             for c in range(14):
-                out[at + np.uint64(c)] = planes[c, i]
-            s = np.uint32(segment[i])
-            out[at + np.uint64(14)], out[at + np.uint64(15)] = sums[s, 10], sums[s, 11]
+                out[at + U64(c)] = planes[c, i]
+            s = U64(segment[i])
+            out[at + U64(14)], out[at + U64(15)] = sums[s, 10], sums[s, 11]
     return terms

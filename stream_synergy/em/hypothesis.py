@@ -1,4 +1,4 @@
-"""One object hypothesis: its parameters, what it has learnt, and its two EM steps on a window of the frame."""
+"""One object hypothesis: its parameters, what it has learnt, and its EM steps on a window."""
 
 import copy
 import math
@@ -21,7 +21,7 @@ from ..window import apart, compose, half_sizes, invert, pixels_to_unit, sample_
 from . import appearance, background, colours, estep, evidence, mstep
 from .appearance import FIGURE, KNOWN, POSTERIOR, SUPPORT
 
-#: The window stays put until the object has moved this far in it, so that a still picture gives the same pixels.
+#: The window stays put until the object has moved this far in it, so a still picture gives the same pixels.
 DEAD_BAND = 0.05
 #: The precision of the observed landmarks' mean position, and the weight of each figure/ground label.
 LANDMARK_PRECISION, FIGURE_WEIGHT = 4e4, 4.0
@@ -62,7 +62,16 @@ class Cues(NamedTuple):
 
 
 class Hypothesis:
-    """Use it once a frame: `look`, then `m_step`, `score` and `settle` in turn until converged, then `learn`."""
+    """In each frame: `sample`, perhaps `observe`, `oversegment`, then EM, then `learn`.
+
+    An iteration of EM is `m_step`, then the E-step: `score`, `against` any rivals, and `settle`.
+    """
+
+    #: Where the template's mesh and landmarks lie in the window, after an M-step.
+    mesh: np.ndarray
+    #: After an E-step, for each pixel of the window: see `estep.settle`.
+    posterior: np.ndarray
+    beliefs: np.ndarray
 
     def __init__(self, model: Model, pose: np.ndarray) -> None:
         self.model, self.view = model, model.views[0]
@@ -70,7 +79,7 @@ class Hypothesis:
         self.pose = self.window_pose = pose
         self.fit = mstep.Fit.at(self.view, np.eye(2, 3))
         self.colours = colours.no_colours()
-        #: The last frame's window, with its logits as the fourth channel, and its pose; None in a cold start.
+        #: The last window, with its logits as the fourth channel, and its pose; None in a cold start.
         self.last: tuple[np.ndarray, np.ndarray] | None = None
         self.cues = Cues()
         self.to_unit = pixels_to_unit(model.size)
@@ -138,11 +147,10 @@ class Hypothesis:
         )
         self.bins = colours.colour_bins(window)
         self.fit.placement = compose(invert(self.window_pose), self.pose)
-        # Keypoints say more about the shape than a figure does, so only a model without them is fitted to one.
-        self._figure_weight = (
-            0.0 if self.cues.figure is None or self.view.aspect else FIGURE_WEIGHT * (self.cues.trust or 1)
-        )
-        self._images = mstep.pyramid(_with(window, self.cues.figure) if self._figure_weight else window)
+        # Keypoints say more of the shape than a figure does, so only a model without them is fitted to one.
+        figure = None if self.view.aspect else self.cues.figure
+        self._figure_weight = 0.0 if figure is None else FIGURE_WEIGHT * (self.cues.trust or 1)
+        self._images = mstep.pyramid(window if figure is None else _with(window, figure))
         self._used: np.ndarray | None = None
         if self.last is None:
             self.before = _with(window, 0)
@@ -283,7 +291,7 @@ class Hypothesis:
             seen, beliefs = warp(self.window, self.mesh, view.side), warp(self.beliefs, self.mesh, view.side)
             self.fit.texture[:] = 0
         else:
-            # With no category to hold it, the template moves into each frame's window, and so can take any shape.
+            # With no category to hold it, the template moves into each window, and so can take any shape.
             self.template, self.memory, seen, beliefs = (
                 self.synthesis.copy(),
                 self.carried,

@@ -30,6 +30,7 @@ def run_em(group: Sequence[Hypothesis], work: Workspace, watch: Watcher | None =
     """Alternate the M-step and the E-step for hypotheses that compete for the same pixels.
 
     Each starts with weights from its last frame's posterior, or from bottom-up evidence if it is new.
+    `watch` sees the first after each iteration.
     """
     tolerance = COLD_TOLERANCE if any(h.last is None for h in group) else WARM_TOLERANCE
     for _ in range(work.settings.em_iterations):
@@ -44,8 +45,8 @@ def run_em(group: Sequence[Hypothesis], work: Workspace, watch: Watcher | None =
         work.seconds["m_step"] += fitted - began
         work.seconds["e_step"] += perf_counter() - fitted
         work.iterations += len(group)
-        for hypothesis in group if watch else ():
-            watch(hypothesis)  # type: ignore[misc]
+        if watch:
+            watch(group[0])
         if change < tolerance:
             break
 

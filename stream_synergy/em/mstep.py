@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import F, kernel
+from ..compiled import U64, F, kernel
 from ..morphable.model import POSE_MODES, POSE_SPREAD, View
-from ..morphable.warp import cells_of, halve, warp
-from ..simd import LANES, TILE, multiply_add
+from ..morphable.warp import halve, warp
+from ..simd import LANES
+from .normal_equations import factor, node_terms, shape_system, solve
 
 #: The channels of the weights. The last is 1 / sigma^2 alone, for telling outliers; 0 trusts every pixel.
 LUMA, CHROMA, FIGURE, PRECISION = range(4)
@@ -75,15 +76,14 @@ def m_step(
 
     Each level takes up to `steps` Gauss-Newton steps, after trying whole-pixel shifts up to `search`.
     """
-    template, weights, *rest = problem
-    half = halve(template), halve(weights)
+    half = halve(problem.template), halve(problem.weights)
     quarter = halve(half[0]), halve(half[1])
-    state = (view.points, view.basis, view.side, fit.placement, fit.shape)
+    rest, state = problem[2:], (view.points, view.basis, view.side, fit.placement, fit.shape)
     if search:
-        _search(images[2], *quarter, *state, search)
+        _search(images[2], quarter[0], quarter[1], *state, search)
     for level, pictures in ((2, quarter), (1, half)):
         fit.cost = _descend(
-            images[level], *pictures, *rest, view.texture_bases[level], *state, fit.texture, steps
+            images[level], pictures[0], pictures[1], *rest, view.texture_bases[level], *state, fit.texture, steps
         )
 
 
@@ -166,7 +166,7 @@ def _search(
                 luma, blue, red = template[y, x, 0], template[y, x, 1], template[y, x, 2]
                 for dy in range(span):
                     for dx in range(16):
-                        row, column = np.uint64(y + dy), np.uint64(x + dx)
+                        row, column = U64(y + dy), U64(x + dx)
                         chroma = (planes[1, row, column] - blue) ** 2 + (planes[2, row, column] - red) ** 2
                         error = (planes[0, row, column] - luma) ** 2 + colour * chroma
                         costs[dy, dx] += weight * error / (F(1) + error * scale)
@@ -230,7 +230,7 @@ def _descend(
                 texture[k] = trial_texture[k]
             if settled or round_ == steps:
                 break
-            terms = _node_terms(seen, residual, weights, side, len(points))
+            terms = node_terms(seen, residual, weights, side, len(points))
             for i in range(len(landmarks)):
                 dx, dy = where[nodes + i, 0] - landmarks[i, 0], where[nodes + i, 1] - landmarks[i, 1]
                 for axis in range(2):
@@ -241,14 +241,14 @@ def _descend(
                         placement[0, axis] ** 2 + placement[1, axis] ** 2
                     )
             if round_ == 0:
-                hessian = _shape_system(terms, basis, precision)
+                hessian = shape_system(terms, basis, precision)
             pull = np.zeros(count, np.float32)
             for i in range(2 * len(points)):
                 for k in range(count):
                     pull[k] += terms[i >> 1, i & 1] * basis[i, k]
             for k in range(count):
                 step[k] = -pull[k] - precision[k] * (shape[k] - centre[k])
-            _solve(hessian, step)
+            solve(hessian, step)
         else:
             for k in range(count):
                 step[k] *= 0.4
@@ -300,7 +300,7 @@ def _texture_system(
                 total += weighted[k, i] * modes[j, i]
             gram[k, j] = total
         gram[k, k] += precision
-    _factor(gram)
+    factor(gram)
     return modes, weighted, gram
 
 
@@ -327,7 +327,7 @@ def _explain(
         for i in range(len(luma)):
             total += weighted[k, i] * luma[i]
         texture[k] = total
-    _solve(gram, texture)
+    solve(gram, texture)
     for k in range(len(modes)):
         amount = F(texture[k])
         for i in range(len(luma)):
@@ -338,98 +338,3 @@ def _explain(
     for i in range(len(left)):
         total += weight[i] * left[i] * left[i]
     return 0.5 * total
-
-
-@kernel
-def _node_terms(
-    seen: np.ndarray, residual: np.ndarray, weights: np.ndarray, side: int, points: int
-) -> np.ndarray:
-    """For each node, the data term's gradient (x, y) and curvature (xx, yy, xy) as that node moves.
-
-    The image's gradient is averaged with the synthesis's, which converges in fewer steps. Each pixel's
-    curvature is shared among its cell's nodes, which overestimates it and so keeps steps safe.
-    """
-    size = len(seen)
-    cells, shares = cells_of(size, side)
-    row, middle = 4 * size, np.empty(4 * size * size, np.float32)
-    image, left, weight = seen.reshape(-1), residual.reshape(-1), weights.reshape(-1)
-    for i in range(len(middle)):
-        middle[i] = (image[i] - F(0.5) * left[i]) * F(size / 4)
-    columns, line = np.zeros((side, 5 * row), np.float32), np.zeros(5 * row, np.float32)
-    for y in range(1, size - 1):
-        start, one = np.uint64(y * row + 4), np.uint64(row)
-        for x in range(row - 8):
-            i, at = start + np.uint64(x), np.uint64(x + 4)
-            gx, gy = middle[i + np.uint64(4)] - middle[i - np.uint64(4)], middle[i + one] - middle[i - one]
-            wx, wy = weight[i] * gx, weight[i] * gy
-            line[at], line[at + one], line[at + np.uint64(2) * one] = wx * left[i], wy * left[i], wx * gx
-            line[at + np.uint64(3) * one], line[at + np.uint64(4) * one] = wy * gy, wx * gy
-        for below in range(2):
-            share, target = shares[y] if below else F(1) - shares[y], columns[cells[y] + below]
-            for i in range(5 * row):
-                target[i] += share * line[i]
-    terms = np.zeros((points, 5), np.float32)
-    for node_row in range(side):
-        for x in range(1, size - 1):
-            node = np.uint64(node_row * side + cells[x])
-            for term in range(5):
-                total = F(0)
-                for c in range(4):
-                    total += columns[node_row, np.uint64(term * row + 4 * x + c)]
-                terms[node, term] += (F(1) - shares[x]) * total
-                terms[node + np.uint64(1), term] += shares[x] * total
-    return terms
-
-
-@kernel
-def _shape_system(terms: np.ndarray, basis: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """The factored Gauss-Newton matrix of the pose and shape parameters."""
-    rows, count = basis.shape
-    weighted, product = np.empty((rows, count), np.float32), np.zeros((count, count), np.float32)
-    for i in range(rows):
-        own, cross = terms[i >> 1, 2 + (i & 1)], terms[i >> 1, 4]
-        for k in range(count):
-            weighted[i, k] = own * basis[i, k] + cross * basis[i ^ 1, k]
-    columns, starts = np.empty(count, np.int64), np.empty(count, np.int64)
-    for k in range(count):
-        columns[k], starts[k] = k, k * count
-    for k in range(0, count, TILE):
-        for lane in range(0, k + TILE, LANES):
-            multiply_add(
-                (product, starts, k, lane),
-                (basis, columns, k, 0, 0, count),
-                (weighted, lane, 0, count),
-                (1, rows),
-            )
-    hessian = np.empty((count, count))
-    for k in range(count):
-        for j in range(count):
-            hessian[k, j] = product[k, j]
-        hessian[k, k] = hessian[k, k] * 1.001 + precision[k]
-    _factor(hessian)
-    return hessian
-
-
-@kernel
-def _factor(matrix: np.ndarray) -> None:
-    """Cholesky, in place, reading and writing the lower triangle. LAPACK would add SciPy to start-up."""
-    for i in range(len(matrix)):
-        for j in range(i + 1):
-            total = matrix[i, j]
-            for k in range(j):
-                total -= matrix[i, k] * matrix[j, k]
-            matrix[i, j] = np.sqrt(max(total, 1e-6)) if i == j else total / matrix[j, j]
-
-
-@kernel
-def _solve(factor: np.ndarray, vector: np.ndarray) -> None:
-    count = len(vector)
-    for i in range(count):
-        total = vector[i]
-        for k in range(i):
-            total -= factor[i, k] * vector[k]
-        vector[i] = total / factor[i, i]
-    for i in range(count - 1, -1, -1):
-        value = vector[i] = vector[i] / factor[i, i]
-        for k in range(i):
-            vector[k] -= factor[i, k] * value

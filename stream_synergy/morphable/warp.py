@@ -6,7 +6,7 @@ Rows after those, such as landmarks, are ignored. Pictures are square, float32 a
 
 import numpy as np
 
-from ..compiled import F, kernel
+from ..compiled import I32, U64, F, kernel
 from ..simd import bilinear
 
 INVERSION_ROUNDS = 4
@@ -48,19 +48,19 @@ def warp(source: np.ndarray, mesh: np.ndarray, side: int) -> np.ndarray:
     lines = np.empty((side, 2, size), np.float32)
     for row in range(side):
         for x in range(size):
-            node = np.uint64(row * side + cells[x])
+            node = U64(row * side + cells[x])
             for axis in range(2):
-                left, right = mesh[node, axis], mesh[node + np.uint64(1), axis]
+                left, right = mesh[node, axis], mesh[node + U64(1), axis]
                 lines[row, axis, x] = (left + shares[x] * (right - left) + F(1)) * half - F(0.5)
     starts, fractions = np.empty(size, np.int32), np.empty((2, size), np.float32)
     for y in range(size):
-        row, share = np.int64(cells[y]), shares[y]
+        row, share = int(cells[y]), shares[y]
         for x in range(size):
             u = min(max(lines[row, 0, x] + share * (lines[row + 1, 0, x] - lines[row, 0, x]), F(0)), last)
             v = min(max(lines[row, 1, x] + share * (lines[row + 1, 1, x] - lines[row, 1, x]), F(0)), last)
             left, top = np.floor(u), np.floor(v)
             # Clamped again as integers, so that not even a NaN can read out of bounds.
-            starts[x] = min(max(np.int32(top * F(size) + left), 0), size * size - size - 2) * 4
+            starts[x] = min(max(I32(top * F(size) + left), 0), size * size - size - 2) * 4
             fractions[0, x], fractions[1, x] = u - left, v - top
         for x in range(size):
             bilinear(out, (y * size + x) * 4, source, starts[x], size * 4, fractions[0, x], fractions[1, x])
@@ -83,11 +83,11 @@ def inverse(mesh: np.ndarray, side: int, rough: np.ndarray) -> np.ndarray:
                 min(max(int((u + 1) / step), 0), side - 2),
                 min(max(int((v + 1) / step), 0), side - 2),
             )
-            a, b, at = (u + 1) / step - column, (v + 1) / step - row, np.uint64(row * side + column)
+            a, b, at = (u + 1) / step - column, (v + 1) / step - row, U64(row * side + column)
             dx, dy = x, y
             for corner in range(4):
                 share = (a if corner % 2 else 1 - a) * (b if corner // 2 else 1 - b)
-                near = at + np.uint64(corner % 2 + corner // 2 * side)
+                near = at + U64(corner % 2 + corner // 2 * side)
                 dx, dy = dx - share * mesh[near, 0], dy - share * mesh[near, 1]
             # A limited step keeps a folded mesh from throwing the point far away.
             dx, dy = min(max(dx, -step), step), min(max(dy, -step), step)

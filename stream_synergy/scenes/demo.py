@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from skimage import data
 
-from ..window import compose, placed
+from ..window import compose, placed, placed_at
 from .paint import NO_TINT, Camera, recolour
 from .sequences import Part, film, wander
 from .sprites import CUT_OUT, VISIBLE, WHOLE, Sprite, box_pose
@@ -79,7 +79,7 @@ def astronaut(face_height: float) -> Sprite:
     maps = np.zeros((*face.shape, 4), np.uint8)
     maps[..., VISIBLE], maps[..., WHOLE], maps[..., CUT_OUT] = face, face, bust
     photo, maps = (cv2.resize(a, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA) for a in (photo, maps))
-    return Sprite(photo, maps, zoom * box_pose(face > 0), np.empty((0, 2)))
+    return Sprite(photo, maps, zoom * box_pose(np.asarray(face > 0)), np.empty((0, 2)))
 
 
 def saucer() -> Sprite:
@@ -115,7 +115,7 @@ def demo_clip(
         aspect = sprite.pose[0, 0] / sprite.pose[1, 1] * (-1) ** index
         poses = np.array(
             [
-                placed(*home + (x, y), aspect * half * math.exp(z), half * math.exp(z), turn)
+                placed_at(home + (x, y), aspect * half * math.exp(z), half * math.exp(z), turn)
                 for x, y, z, turn in sway
             ]
         )

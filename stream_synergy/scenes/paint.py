@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..compiled import kernel
-from ..window import compose, invert, placed
+from ..window import compose, invert, placed, placed_at
 from .sprites import CUT_OUT, Props, Sprite
 
 Item = TypeVar("Item")
@@ -39,7 +39,7 @@ def warped(image: np.ndarray, to_image: np.ndarray, size: tuple[int, int], borde
 def backdrop(photos: Sequence[np.ndarray], size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     photo = pick(photos, rng)
     zoom = spread(rng, 0.5, 2.2)
-    view = placed(*rng.random(2) * photo.shape[1::-1], zoom * pick((1, -1), rng), zoom, rng.normal(0, 0.2))
+    view = placed_at(rng.random(2) * photo.shape[1::-1], zoom * pick((1, -1), rng), zoom, rng.normal(0, 0.2))
     return warped(photo, compose(view, placed(-size[0] / 2, -size[1] / 2, 1, 1)), size, cv2.BORDER_REFLECT)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..window import compose, invert, placed
+from ..window import compose, invert, placed, placed_at
 from .paint import NO_TINT, Camera, paste, warped
 from .sprites import CUT_OUT, VISIBLE, WHOLE, Sprite
 
@@ -44,7 +44,7 @@ class Part:
             gains = np.exp(self.shades[frame], dtype=np.float32) * np.ones(3, np.float32)
             photo = cv2.multiply(photo, cv2.resize(gains, size), dtype=cv2.CV_8U)
         if self.slides is not None:
-            photo = warped(photo, placed(*self.slides[frame] * halves, 1, 1), size, cv2.BORDER_REFLECT)
+            photo = warped(photo, placed_at(self.slides[frame] * halves, 1, 1), size, cv2.BORDER_REFLECT)
         if self.bends is not None:
             source = cv2.resize(np.float32(self.bends[frame] * halves), size, interpolation=cv2.INTER_CUBIC)
             source[..., 0] += np.arange(size[0], dtype=np.float32)
@@ -77,7 +77,7 @@ def film(
     lights: np.ndarray,
     rng: np.random.Generator,
 ) -> Iterator[Shot]:
-    """Pictures of (width, height) `size`. `views` maps each to `background`; `parts` go from back to front."""
+    """Pictures of (width, height) `size`. `views` maps each to `background`; `parts` go back to front."""
     for frame, (view, light) in enumerate(zip(views, lights, strict=True)):
         canvas = warped(background, view, size, cv2.BORDER_REFLECT)
         ids = {part.id for part in parts} - {0}

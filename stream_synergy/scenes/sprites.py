@@ -87,13 +87,13 @@ def from_plain_background(photo: np.ndarray) -> Sprite | None:
 
 def texture(photos: Sequence[np.ndarray], rng: np.random.Generator, size: int = SHAPE_SIZE) -> np.ndarray:
     """A square of a random photo, often flattened toward one colour, as cloth, fur and paint are."""
-    photo = photos[rng.integers(len(photos))]
+    photo = photos[int(rng.integers(len(photos)))]
     side = max(int(min(photo.shape[:2]) * rng.uniform(0.15, 0.8)), 1)
     top, left = (rng.integers(length - side + 1) for length in photo.shape[:2])
     square = cv2.resize(
         photo[top : top + side, left : left + side], (size, size), interpolation=cv2.INTER_AREA
     )
-    square = np.rot90(square, rng.integers(4)).astype(np.float32)
+    square = np.rot90(square, int(rng.integers(4))).astype(np.float32)
     if rng.random() < 0.5:
         colour = rng.uniform(15, 240) + rng.normal(0, rng.choice([6, 20, 50]), 3)
         square = colour + (square - square.mean((0, 1))) * rng.uniform(0.15, 0.8)
@@ -128,11 +128,11 @@ def blob(photo: np.ndarray, rng: np.random.Generator) -> Sprite:
 def fingers(rng: np.random.Generator) -> Sprite:
     """Shaded grey rods that fan out from a palm, to be tinted like whatever they cover."""
     shade, mask = np.full((SHAPE_SIZE, SHAPE_SIZE), 128.0), np.zeros((SHAPE_SIZE, SHAPE_SIZE), np.uint8)
-    count, fan, thick = rng.integers(1, 6), rng.uniform(0, 7), int(rng.integers(8, 14))
+    count, fan, thick = int(rng.integers(1, 6)), rng.uniform(0, 7), int(rng.integers(8, 14))
     offsets = np.arange(count) - (count - 1) / 2
     rods = [((48 + k * thick, 64), (48 + k * (thick + fan), rng.uniform(8, 30)), thick) for k in offsets]
     for start, end, width in [((48, 66), (48, 72), min(thick * count, 44)), *rods]:
-        rod = cv2.line(np.zeros_like(mask), np.int32(start), np.int32(end), 255, int(width), cv2.LINE_AA)
+        rod = cv2.line(np.zeros_like(mask), np.array(start, int), np.array(end, int), 255, width, cv2.LINE_AA)
         depth = np.minimum(cv2.distanceTransform(rod, cv2.DIST_L2, 3) / 4, 1)
         lit = 128 * (1 - rng.uniform(0.1, 0.5) * (1 - depth))
         shade, mask = (
@@ -150,7 +150,7 @@ def fringe(rng: np.random.Generator) -> Sprite:
     streaks = np.exp(rng.uniform(0.05, 0.4) * _noise(rng, 4, 40) + 0.25 * _noise(rng, 3, 3))
     warmth = rng.uniform(0, 0.3)
     colour = rng.choice([20, 35, 55, 80, 130]) * np.array([1 - warmth, 1, 1 + warmth])
-    return _shape(streaks[..., None] * colour, np.uint8(mask * 255))
+    return _shape(streaks[..., None] * colour, (mask * 255).astype(np.uint8))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import I32, U64, kernel
 
 
 @kernel
@@ -16,7 +16,7 @@ def grid_markers(edges: np.ndarray, cell: int) -> np.ndarray:
             best = 1 << 40
             for y in range(top, min(top + cell, height)):
                 for x in range(left, min(left + cell, width)):
-                    best = min(best, edges[np.uint64(y), np.uint64(x)] << 32 | y * width + x)
+                    best = min(best, edges[U64(y), U64(x)] << 32 | y * width + x)
             markers[count] = best & 0xFFFFFFFF
             count += 1
     return markers
@@ -44,33 +44,33 @@ def watershed(edges: np.ndarray, markers: np.ndarray) -> np.ndarray:
     labels, strength = np.zeros(size, np.int32), np.zeros(size, np.uint8)
     for y in range(height):
         for x in range(width):
-            at = np.uint64((y + 1) * row + x + 1)
+            at = U64((y + 1) * row + x + 1)
             labels[at], strength[at] = -1, edges[y, x]
     # Entry `size + level` is the head of that level's list.
     following, tails = np.empty(size + 256, np.uint32), np.empty(256, np.uint32)
     for level in range(256):
         tails[level] = size + level
     for label in range(len(markers)):
-        at = np.uint64((markers[label] // width + 1) * row + markers[label] % width + 1)
+        at = U64((markers[label] // width + 1) * row + markers[label] % width + 1)
         labels[at] = label
         following[tails[strength[at]]] = at
         tails[strength[at]] = at
     for level in range(256):
-        at = np.uint64(size + level)
+        at = U64(size + level)
         while at != tails[level]:
-            at = np.uint64(following[at])
+            at = U64(following[at])
             label = labels[at]
             for step in (-row, -1, 1, row):
                 # Written without a branch, which the processor would guess wrongly half the time.
-                near = np.uint64(np.int64(at) + step)
+                near = U64(np.int64(at) + step)
                 free = labels[near] < 0
-                bucket = np.uint64(max(strength[near], level))
+                bucket = U64(max(strength[near], level))
                 tail = tails[bucket]
                 following[tail] = near
-                tails[bucket] = tail ^ ((tail ^ np.uint32(near)) & -np.int32(free))
-                labels[near] += (label + 1) & -np.int32(free)
+                tails[bucket] = tail ^ ((tail ^ np.uint32(near)) & -I32(free))
+                labels[near] += (label + 1) & -I32(free)
     out = np.empty((height, width), np.int32)
     for y in range(height):
         for x in range(width):
-            out[y, x] = labels[np.uint64((y + 1) * row + x + 1)]
+            out[y, x] = labels[U64((y + 1) * row + x + 1)]
     return out

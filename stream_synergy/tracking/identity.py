@@ -12,7 +12,7 @@ from ..em.colours import BINS, LASTING_RATIO, RECENT, colour_bins
 from ..em.hypothesis import Hypothesis
 from ..frame import Frame
 from ..morphable.model import View
-from ..window import apply, compose, half_sizes, placed, sample_window
+from ..window import apply, compose, half_sizes, placed, placed_at, sample_window
 
 #: Two hypotheses are one object if their likeness passes this, with bonuses for being in the same place
 #: and for being there again within a moment.
@@ -54,7 +54,9 @@ def _details(picture: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=64)
 def _common_details(view: View) -> np.ndarray:
     """What any object of the category may have: its mean texture, its modes, and any lighting."""
-    return np.array([_details(mode.reshape(view.size, -1)) for mode in (view.texture, *view.texture_bases[0])])
+    return np.array(
+        [_details(mode.reshape(view.size, -1)) for mode in (view.texture, *view.texture_bases[0])]
+    )
 
 
 def sameness(old: Sequence[Hypothesis], new: Hypothesis, lost_at: np.ndarray, moments: float) -> float:
@@ -80,7 +82,7 @@ def search(old: Hypothesis, frame: Frame) -> Hypothesis | None:
     for finder in (_by_template, _by_colours):
         if corner := finder(old, picture, template, inside):
             found = old.copy()
-            found.move(placed(*apply(to_frame, np.add(corner, np.divide(size, 2))) - old.pose[:, 2], 1, 1))
+            found.move(placed_at(apply(to_frame, np.add(corner, np.divide(size, 2))) - old.pose[:, 2], 1, 1))
             if finder is _by_template or _shared_colours(found, frame) > SEARCH_COLOURS:
                 # Its looks may have changed, and its background has.
                 found.memory[..., VARIANCE] *= SEARCH_DOUBT
@@ -89,7 +91,9 @@ def search(old: Hypothesis, frame: Frame) -> Hypothesis | None:
     return None
 
 
-def _by_template(old: Hypothesis, picture: np.ndarray, template: np.ndarray, inside: np.ndarray) -> Sequence[int] | None:
+def _by_template(
+    old: Hypothesis, picture: np.ndarray, template: np.ndarray, inside: np.ndarray
+) -> Sequence[int] | None:
     gains = np.sqrt(np.array([1, CHROMA_WEIGHT, CHROMA_WEIGHT], np.float32))
     pattern = template[..., :3] * gains
     errors = cv2.matchTemplate(picture[..., :3] * gains, pattern, cv2.TM_SQDIFF, mask=inside.view(np.uint8))
@@ -97,7 +101,9 @@ def _by_template(old: Hypothesis, picture: np.ndarray, template: np.ndarray, ins
     return corner if error / inside.sum() < SEARCH_ERROR * (pattern[inside].var(0).sum() + 0.04**2) else None
 
 
-def _by_colours(old: Hypothesis, picture: np.ndarray, template: np.ndarray, inside: np.ndarray) -> Sequence[int] | None:
+def _by_colours(
+    old: Hypothesis, picture: np.ndarray, template: np.ndarray, inside: np.ndarray
+) -> Sequence[int] | None:
     """Where the object's colours stand out from their surround about as much as they did."""
     own, seen = (old.colours[LASTING_RATIO, colour_bins(p)].reshape(p.shape[:2]) for p in (template, picture))
     contrast = np.where(inside, 1 / inside.sum(), -1 / (~inside).sum()).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..compiled import F, kernel
+from ..compiled import U64, F, kernel
 from ..frame import Frame
 from ..window import compose, placed, sample_tiles
 
@@ -30,7 +30,7 @@ class Patch(NamedTuple):
 def trace(
     logits: np.ndarray, window: np.ndarray, to_frame: np.ndarray, frame: Frame, coarsest: float
 ) -> Patch | None:
-    """Where the log odds are positive, refined on the frame if a window pixel spans over `coarsest` of its."""
+    """Where the log odds are positive, refined on the frame if the grid is over `coarsest` pixels."""
     logits = cv2.GaussianBlur(logits, (3, 3), 0.55)
     (a, b, _), (c, d, _) = to_frame.tolist()
     if math.sqrt(abs(a * d - b * c)) > coarsest:
@@ -90,7 +90,7 @@ def _pull(
             sides[0, c] = sides[1, c] = 0
         for v in range(max(y - 2, 0), min(y + 3, size)):
             for u in range(max(x - 2, 0), min(x + 3, size)):
-                side, weight = np.uint64(logits[v, u] > 0), logits[v, u] ** 2 + F(1e-4)
+                side, weight = U64(logits[v, u] > 0), logits[v, u] ** 2 + F(1e-4)
                 for c in range(3):
                     sides[side, c] += weight * window[v, u, c]
                 sides[side, 3] += weight

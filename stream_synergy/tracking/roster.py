@@ -114,8 +114,16 @@ class Roster:
         hypothesis = track.hypothesis
         lost = self._of(hypothesis.model, self.lost)
         # Across a cut, no time is so short that it must be the same object.
-        gaps = [(track.seen_at - old.seen_at) / (COVERED_MOMENT if old.covered else MOMENT) if old.seen_at > self._cut_at else math.inf for old in lost]
-        sameness = [identity.sameness(old.keepsakes, hypothesis, old.hypothesis.pose, gap) for old, gap in zip(lost, gaps, strict=True)]
+        gaps = [
+            (track.seen_at - old.seen_at) / (COVERED_MOMENT if old.covered else MOMENT)
+            if old.seen_at > self._cut_at
+            else math.inf
+            for old in lost
+        ]
+        sameness = [
+            identity.sameness(old.keepsakes, hypothesis, old.hypothesis.pose, gap)
+            for old, gap in zip(lost, gaps, strict=True)
+        ]
         if max(sameness, default=0) > 0:
             old = lost[int(np.argmax(sameness))]
             self.lost.remove(old)
@@ -133,7 +141,9 @@ class Roster:
     def consider(self, model: Model, proposals: Sequence[Proposal], frame: Frame, now: float) -> None:
         """Test what a run of the model's detector proposes, and start a track for each new object."""
         mine = self._of(model, self.live)
-        shared = overlap(np.array([found.box for found in proposals]), np.array([track.box for track in mine]))
+        shared = overlap(
+            np.array([found.box for found in proposals]), np.array([track.box for track in mine])
+        )
         for track, overlaps in zip(mine, shared.T, strict=True):
             score = proposals[overlaps.argmax()].score if overlaps.max(initial=0) > SAME_PROPOSAL else 0.0
             track.detector_score = score or track.detector_score
@@ -177,7 +187,12 @@ class Roster:
             model = track.hypothesis.model
             if track.prompted and track.age % PROBE_EVERY == 1:
                 self._search(track, frame)
-            elif model.observer and track.credit >= 0 and track.age < PROBE_FRAMES and track.age % PROBE_EVERY == 0:
+            elif (
+                model.observer
+                and track.credit >= 0
+                and track.age < PROBE_FRAMES
+                and track.age % PROBE_EVERY == 0
+            ):
                 place = (track.hypothesis, track.keepsakes[-1])[track.age // PROBE_EVERY % 2]
                 if not _overlaps(place.box, [t.box for t in self._of(model, self.live)], SAME_OBJECT):
                     self._start(model, Proposal(place.box, PROBE_SCORE, angle=place.angle), frame, now, True)

@@ -1,11 +1,12 @@
 """Objects in one picture: EM on each of the detector's strongest proposals (paper 5)."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from ..detectors.boxes import nested, suppress
-from ..em.hypothesis import Workspace
+from ..em.hypothesis import Hypothesis, Workspace
 from ..em.loop import from_proposal, prepare, run_em
 from ..frame import Frame
 from ..model import Model
@@ -47,9 +48,7 @@ def hypotheses(
         hypothesis = from_proposal(model, frame, proposal, work)
         steps: list[Explanation] = []
         prepare(hypothesis, work)
-        run_em(
-            [hypothesis], work, (lambda h, steps=steps: steps.append(explain(h, 0))) if explained else None
-        )  # type: ignore[misc]
+        run_em([hypothesis], work, partial(_note, steps) if explained else None)
         tested.append((Track(hypothesis, model.label, proposal.score), steps))
     boxes = np.array([track.box for track, _ in tested]).reshape(-1, 4)
     kept = suppress(boxes, np.array([track.score for track, _ in tested]), len(tested))
@@ -59,6 +58,10 @@ def hypotheses(
         for rank, i in enumerate(kept)
         if not any(inside[i, j] and tested[j][0].score > SURE for j in kept[:rank])
     ]
+
+
+def _note(steps: list[Explanation], hypothesis: Hypothesis) -> None:
+    steps.append(explain(hypothesis, 0))
 
 
 def _segment(

@@ -38,7 +38,7 @@ def track_frames(
             index = frame.index
             while waiting and waiting[0].frame <= index:
                 _give(waiting.popleft(), tracker)
-            result = tracker.advance(frame, proposals and proposals.result())
+            result = tracker.advance(frame, proposals.result() if proposals else None)
             for track in tracker.arrivals():
                 _follow_back(track.reversed(), frame, held, backwards)
             held.append(result)

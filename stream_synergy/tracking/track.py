@@ -22,7 +22,7 @@ from .masks import Patch, trace
 VELOCITY_MEMORY, MAX_LEAP = 0.3, 4.0
 #: The window of an object of no category changes its size by at most these factors a frame.
 SHRINK, GROW = 0.97, 1.25
-#: Credit is a sum of logits, one a frame: the fused score's confirm a track, and the observer's keep it alive.
+#: Credit is a sum of logits, one a frame: the fused score's confirm a track, the observer's keep it.
 CONFIRMING_CREDIT, MAX_CREDIT, MAX_STAKE = 6.0, 45.0, 3.0
 #: The observer must be this much surer, in logits, of an object that the detector does not see.
 MISSED_DOUBT = 3.0
@@ -98,7 +98,11 @@ class Track:
     @property
     def in_full_view(self) -> bool:
         hypothesis = self.hypothesis
-        return self.in_view and hypothesis.visible_fraction > FULL_VIEW and hypothesis.support > FULL_VIEW * self.best_support
+        return (
+            self.in_view
+            and hypothesis.visible_fraction > FULL_VIEW
+            and hypothesis.support > FULL_VIEW * self.best_support
+        )
 
     @property
     def covered(self) -> bool:
@@ -107,7 +111,9 @@ class Track:
 
     @property
     def is_gone(self) -> bool:
-        return self.credit < 0 or self.unseen_frames >= (OBSERVED_PATIENCE if self.hypothesis.model.observer else PATIENCE)
+        return self.credit < 0 or self.unseen_frames >= (
+            OBSERVED_PATIENCE if self.hypothesis.model.observer else PATIENCE
+        )
 
     @property
     def box(self) -> Box:
@@ -158,7 +164,9 @@ class Track:
             if rivals and self._sees_one_of(rivals):
                 hypothesis.cues = Cues(figure=np.zeros_like(hypothesis.posterior), presence=-MAX_STAKE)
             elif hypothesis.support < FULL_SUPPORT:
-                hypothesis.cues = hypothesis.cues._replace(trust=hypothesis.cues.trust * (hypothesis.support / FULL_SUPPORT) ** 2)
+                hypothesis.cues = hypothesis.cues._replace(
+                    trust=hypothesis.cues.trust * (hypothesis.support / FULL_SUPPORT) ** 2
+                )
 
     def _sees_one_of(self, rivals: Sequence["Track"]) -> bool:
         """Whether the observer has described a neighbour that stands in this window."""

@@ -12,7 +12,6 @@ from ..config import load_settings
 from ..detectors.protocol import Proposal
 from ..em.hypothesis import Workspace
 from ..em.loop import from_box, from_mask, run_em
-from ..errors import SynergyError
 from ..frame import Frame
 from ..model import Model, load_model, shipped
 from ..prompts import Prompt
@@ -86,9 +85,9 @@ class Tracker:
         id: int | None = None,
         label: str | None = None,
     ) -> int:
-        """Follow the object in `box` (left, top, width, height) or `mask`, from the next frame. Returns its ID.
+        """Follow the object in `box` (left, top, width, height) or `mask`, from the next frame.
 
-        The ID of an existing track corrects that track.
+        Returns its ID. The ID of an existing track corrects that track.
         """
         prompt = Prompt.checked(box, mask, id, label)
         id = self._roster.new_id() if prompt.id is None else prompt.id
@@ -150,7 +149,7 @@ class Tracker:
         return FrameResult(frame, objects, work.seconds, work.iterations)
 
     def _tick(self, frame: Frame) -> float:
-        """Move the clock and the tracks to this frame's time and size. Returns the typical intervals passed."""
+        """Move to this frame's time and size. Returns how many typical intervals have passed."""
         size = (frame.width, frame.height)
         if self._size and size != self._size:
             for track in self._roster.live + self._roster.lost:

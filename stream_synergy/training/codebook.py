@@ -14,11 +14,11 @@ from ..detectors.pyramid import OBJECT_CELLS, Peak
 from ..errors import SynergyError
 from .examples import Dataset
 from .hard_negatives import Spread, fit_detector
+from .recipe import Recipe
 from .specimens import Specimen, specimens_of
 
 Voters = tuple[tuple[np.ndarray, ...], np.ndarray]
 
-ENTRIES = 128
 #: The principal axes of the descriptors that are kept.
 AXES = 40
 CLUSTERED_POINTS = 15_000
@@ -54,7 +54,9 @@ PASTED_SHARE = 0.3
 PASTED_ZOOM = (0.7, 2.0)
 
 
-def train_codebook(dataset: Dataset, rng: np.random.Generator) -> CodebookDetector:
+def train_codebook(
+    dataset: Dataset, rng: np.random.Generator, entries: int = Recipe.codebook_entries
+) -> CodebookDetector:
     """Cluster the codebook, group the masks into views, and learn what each entry says from each place."""
     specimens = [
         either for specimen in specimens_of(dataset, rng) for either in (specimen, specimen.mirrored())
@@ -68,8 +70,8 @@ def train_codebook(dataset: Dataset, rng: np.random.Generator) -> CodebookDetect
     boxes = np.array([boxes[views == view].mean(0) for view in range(views.max() + 1)], np.float32)
     sources = np.arange(CROPS) % len(specimens)
     crops, views = [_varied(specimens[i].crop(cells, rng), specimens, rng) for i in sources], views[sources]
-    projection, codebook = _cluster(crops, rng)
-    shape = (ENTRIES, high, wide, len(boxes))
+    projection, codebook = _cluster(crops, entries, rng)
+    shape = (entries, high, wide, len(boxes))
     voters = []
     for crop, view in zip(crops, views, strict=True):
         *index, shares = match(crop.grey, projection, codebook).around(
@@ -135,7 +137,9 @@ def _views(masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return views
 
 
-def _cluster(crops: Sequence[Specimen], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _cluster(
+    crops: Sequence[Specimen], entries: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """The detector's projection and codebook, from the interest points that touch the objects."""
     found, count = [], 0
     for index in rng.permutation(len(crops)):
@@ -150,7 +154,7 @@ def _cluster(crops: Sequence[Specimen], rng: np.random.Generator) -> tuple[np.nd
     points = np.concatenate(found)
     variances, axes = np.linalg.eigh(np.cov(points.T))
     whiten = (axes / np.sqrt(variances + WHITENING_FLOOR * variances.mean()))[:, -AXES:].astype(np.float32)
-    centres, _, distance = kmeans(points @ whiten, ENTRIES, rng)
+    centres, _, distance = kmeans(points @ whiten, entries, rng)
     scale = np.float32(1 / np.sqrt(SOFTNESS * distance))
     return whiten * scale, centres * scale
 
@@ -204,7 +208,7 @@ def _figures(
     masks = np.array([_cell_mask(crop)[edge:-edge, edge:-edge] for crop in crops])
     patches = np.lib.stride_tricks.sliding_window_view(masks, (PATCH, PATCH), (1, 2))
     usual = np.stack([patches[views == view].mean(0) for view in range(shape[3])], 2)
-    sums, counts = np.tile(FIGURE_PRIOR * usual, (ENTRIES, 1, 1, 1, 1, 1)), np.full(shape, FIGURE_PRIOR)
+    sums, counts = np.tile(FIGURE_PRIOR * usual, (shape[0], 1, 1, 1, 1, 1)), np.full(shape, FIGURE_PRIOR)
     for patch, (index, shares) in zip(patches, voters, strict=True):
         sums[index] += shares[:, None, None] * patch[index[1:3]]
         counts[index] += shares

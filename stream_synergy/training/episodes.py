@@ -8,7 +8,7 @@ import numpy as np
 from ..scenes.paint import Camera, occluder, pick, recolour, spread
 from ..scenes.sequences import Part, Shot, film, wander
 from ..scenes.sprites import CONTEXT, CUT_OUT, Props, Sprite, blob, texture
-from ..window import compose, half_sizes, placed
+from ..window import compose, half_sizes, placed, placed_at
 from .snapshots import Stage, compose_tints, fringe_pose
 
 #: The ID of the object that an episode is about.
@@ -40,7 +40,7 @@ class Director:
         angle = roll * (rng.normal(0, 0.7) + 0.6 * angle)
         return np.array(
             [
-                placed(*c, flip * h * s, h / s, a)
+                placed_at(c, flip * h * s, h / s, a)
                 for c, h, s, a in zip(centres, halves, stretch, angle, strict=True)
             ]
         )
@@ -64,7 +64,12 @@ class Director:
             swings = turn + self.wander(1, period=18)[:, 0] * rng.uniform(0, 0.6)
             # A limb that swings toward the camera gets shorter.
             lengths = length * np.exp(self.wander(1, period=25)[:, 0] * rng.uniform(0, 0.4))
-            joints.append([compose(placed(*root, 1, 1, swing), placed(0.8 * reach, 0, reach, width)) for swing, reach in zip(swings, lengths, strict=True)])
+            joints.append(
+                [
+                    compose(placed_at(root, 1, 1, swing), placed(0.8 * reach, 0, reach, width))
+                    for swing, reach in zip(swings, lengths, strict=True)
+                ]
+            )
         parts = []
         for joint in joints:
             course = np.array([compose(pose, local) for pose, local in zip(poses, joint, strict=True)])
@@ -88,7 +93,9 @@ class Director:
         anchor = poses[:, :, 2] if rng.random() < 0.3 else poses[:, :, 2].mean(0)
         angles = (0 if sprite is twin else rng.uniform(0, 2 * np.pi)) + 0.15 * self.wander(1)[:, 0]
         halves = size * self.extent / 2 * np.array([1 if sprite is twin else spread(rng, 0.3, 1.3), 1])
-        course = np.array([placed(*c, *halves, a) for c, a in zip(anchor + offsets, angles, strict=True)])
+        course = np.array(
+            [placed_at(c, halves[0], halves[1], a) for c, a in zip(anchor + offsets, angles, strict=True)]
+        )
         cover = CONTEXT if sprite is twin and rng.random() < 0.5 else CUT_OUT
         return Part(sprite, course, 0, cover, compose_tints(hero.tint, tint))
 
@@ -98,7 +105,10 @@ class Director:
         speed = self.extent * spread(rng, 0.04, 0.35) * pick((1, -1), rng)
         xs = self.side / 2 + speed * (np.arange(self.frames) - rng.uniform(0.1, 0.8) * self.frames)
         half, lean = self.extent * spread(rng, 0.03, 0.25), rng.normal(0, 0.15)
-        return Part(pick(self.props.things, rng), np.array([placed(x, self.side / 2, half, 2 * self.side, lean) for x in xs]))
+        return Part(
+            pick(self.props.things, rng),
+            np.array([placed(x, self.side / 2, half, 2 * self.side, lean) for x in xs]),
+        )
 
     def shoot(self, background: np.ndarray, parts: list[Part], travel: float, grey: float) -> Iterator[Shot]:
         rng = self.rng
@@ -108,7 +118,7 @@ class Director:
         zooms = zoom * np.exp(self.wander(1, period=60)[:, 0] * travel)
         middle = placed(-self.side / 2, -self.side / 2, 1, 1)
         views = np.array(
-            [compose(placed(*start + zoom * at, z, z), middle) for at, z in zip(path, zooms, strict=True)]
+            [compose(placed_at(start + zoom * at, z, z), middle) for at, z in zip(path, zooms, strict=True)]
         )
         lights = self.wander(3, 3, period=40) * pick((0.01, 0.05, 0.2), rng) + self.wander(1, 1) * pick(
             (0, 0.05, 0.2), rng
@@ -149,7 +159,9 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
 
     def actor(id: int, size: float, home: float) -> list[Part]:
         if rng.random() < 0.6:
-            return director.creature(director.course(spread(rng, 0.4, 2.2), pick((0.15, 0.25, 0.8), rng), size, home), id, wardrobe)
+            return director.creature(
+                director.course(spread(rng, 0.4, 2.2), pick((0.15, 0.25, 0.8), rng), size, home), id, wardrobe
+            )
         sprite = pick(pick((stage.sprites, props.found or stage.sprites), rng), rng)
         poses = director.course(np.divide(*half_sizes(sprite.pose)), 0.2, size, home)
         return [director.alive(Part(sprite, poses, id, CUT_OUT, stage.tint(rng)), 0.14)]
@@ -161,19 +173,20 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
     if rng.random() < 0.35:
         # A shadow or a wake, which moves with the object and is not part of it.
         shade = blob(np.full_like(wardrobe[0], pick((0, 0, 0, 255), rng)), rng)
-        shade = replace(shade, maps=np.uint8(shade.maps * rng.uniform(0.3, 0.8)))
+        shade = replace(shade, maps=(shade.maps * rng.uniform(0.3, 0.8)).astype(np.uint8))
         below = placed(rng.normal(0, 0.2) * extent, rng.uniform(0.25, 0.5) * extent, 1, 1)
         flat = placed(0, 0, rng.uniform(0.4, 0.8) * extent, rng.uniform(0.08, 0.2) * extent)
         parts.append(
             Part(
                 shade,
                 np.array(
-                    [compose(below, compose(placed(*pose[:, 2], 1, 1), flat)) for pose in hero[0].poses]
+                    [compose(below, compose(placed_at(pose[:, 2], 1, 1), flat)) for pose in hero[0].poses]
                 ),
             )
         )
     parts += [
         *hero,
-        *(director.passer(hero[0], hero[0].poses, None, 0.7) for _ in range(pick((0, 0, 0, 1), rng)))]
+        *(director.passer(hero[0], hero[0].poses, None, 0.7) for _ in range(pick((0, 0, 0, 1), rng))),
+    ]
     parts += [director.pole() for _ in range(pick((0, 0, 0, 1, 2), rng))]
     return director.shoot(background, parts, pick((0, 0.01, 0.03, 0.06, 0.12), rng), 0.05)

@@ -14,7 +14,7 @@ from ..detectors.protocol import Proposal
 from ..em import loop
 from ..em.appearance import POSTERIOR, SUPPORT
 from ..em.estep import WHOLE_OUTPUTS, EStep
-from ..em.evidence import CONTEXT, MAX_LOGIT, PAPER_TERMS, SIZE, TERMS
+from ..em.evidence import CONTEXT, MAX_LOGIT, SIZE, TERMS
 from ..em.hypothesis import Hypothesis, Workspace
 from ..frame import Frame
 from ..model import Model
@@ -49,8 +49,6 @@ DERAILED = 0.35
 SPOILT = 0.07
 #: Pixels of one episode err together, so the sigmoid over the net has a strong prior and many episodes.
 SIGMOID_EPISODES, SIGMOID_PRIOR = 400, 3000.0
-#: The plain sigmoid is fitted in this many rounds of this many stills, of which this share shows no object.
-SIGMOID_ROUNDS, SIGMOID_STILLS, SIGMOID_ABSENT = 3, 400, 0.5
 
 
 class Record(NamedTuple):
@@ -99,7 +97,7 @@ def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) 
     hypothesis, shots, shot = (_start_category if model.detector else _start_object)(model, stage, work, rng)
     if not hypothesis:
         return records
-    if not hasattr(hypothesis, "posterior"):
+    if not hasattr(hypothesis, "posterior"):  # only a mask needs no EM
         loop.run_em([hypothesis], work, watch)
     track = Track(hypothesis, "", 1.0)
     track.state = State.ACTIVE
@@ -119,10 +117,8 @@ def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) 
 Start = tuple[Hypothesis | None, Iterator[Shot], Shot]
 
 
-def _start_category(
-    model: Model, stage: Stage, work: Workspace, rng: np.random.Generator, absence: float = 0.3
-) -> Start:
-    absent = rng.random() < absence
+def _start_category(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) -> Start:
+    absent = rng.random() < 0.3
     frames = 1 if absent else pick((1, 1, 12, 24, 40), rng)
     pose, shots = category_episode(stage, model.size * spread(rng, 0.7, 1.2), frames, rng)
     shot, (width, height) = next(shots), np.multiply(half_sizes(pose), 2 * np.exp(rng.normal(0, 0.08, 2)))
@@ -178,7 +174,7 @@ def _spoil(hypothesis: Hypothesis, rng: np.random.Generator) -> None:
     size, inside = hypothesis.model.size, hypothesis.posterior > 0.5
     rim = np.argwhere(cv2.morphologyEx(inside.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)))
     if len(rim) and hypothesis.last:
-        y, x = pick(rim, rng).tolist()
+        y, x = rng.choice(rim).tolist()
         axes = (int(size * spread(rng, 0.05, 0.3)), int(size * spread(rng, 0.04, 0.15)))
         labels = hypothesis.segments.labels
         oval = cv2.ellipse(
@@ -257,32 +253,6 @@ def train_e_step(
     prior = np.append(net_only(), DETAIL)
     weights = logistic(np.concatenate(rows), np.concatenate(answers), prior, SIGMOID_PRIOR) if rows else prior
     return replace(model, e_step=EStep(weights[:-1].astype(np.float32), float(weights[-1]), net))
-
-
-def prior_only() -> EStep:
-    return EStep(np.eye(len(TERMS), dtype=np.float32)[TERMS.index("support")], 0.0, None)
-
-
-def train_sigmoid(model: Model, stage: Stage, rng: np.random.Generator) -> Model:
-    """The paper's E-step (4.1): its own terms alone, weighted to fit the true labels of segments in stills."""
-    work = Workspace(Settings())
-    for _ in trange(SIGMOID_ROUNDS, desc="E-step", disable=None):
-        records = []
-        for _ in range(SIGMOID_STILLS):
-            hypothesis, _, shot = _start_category(model, stage, work, rng, SIGMOID_ABSENT)
-            assert hypothesis
-            loop.run_em([hypothesis], work)
-            records.append(record(hypothesis, shot.visible[HERO], shot.whole[HERO]))
-        rows = np.concatenate([sample.terms[:, :PAPER_TERMS] for sample in records]).astype(float)
-        shares = [
-            np.bincount(s.labels.ravel(), s.visible.ravel() / 255, len(s.terms)) / s.terms[:, SIZE]
-            for s in records
-        ]
-        weights = np.pad(
-            logistic(rows, np.concatenate(shares), np.zeros(PAPER_TERMS)), (0, len(TERMS) - PAPER_TERMS)
-        )
-        model = replace(model, e_step=EStep(weights.astype(np.float32), 0.0, None))
-    return model
 
 
 def logistic(rows: np.ndarray, answers: np.ndarray, prior: np.ndarray, strength: float = 1.0) -> np.ndarray:

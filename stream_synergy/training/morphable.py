@@ -63,8 +63,13 @@ def _view(
     amounts = np.linalg.lstsq(flat.T, residuals.reshape(len(windows), -1).T, rcond=1e-4)[0]
     errors = (luma - mean - (amounts.T @ flat).reshape(luma.shape)) ** 2
     variance = cv2.GaussianBlur((errors * seen).sum(0) / seen.sum(0), (3, 3), 0) + 0.03
-    pictures = (np.float32(picture) for picture in (mean, modes, variance, masks.mean(0)))
-    return View(np.float32(landmarks), np.float32(shape_modes), *pictures, aspect)
+    shape = {
+        "landmarks": landmarks,
+        "shape_modes": shape_modes,
+        "support": masks.mean(0),
+        "aspect": np.array(aspect),
+    }
+    return View.from_arrays(shape | {"texture": mean, "texture_modes": modes, "variance": variance})
 
 
 def view_from_keypoints(
@@ -81,7 +86,7 @@ def view_from_keypoints(
         windows = np.concatenate([windows, windows[:, :, ::-1]])
     spline = RBFInterpolator(mean, np.eye(len(mean)), smoothing=0.02)(regular_grid(SIDE))
     spread = np.vstack([spline, np.eye(len(mean))])
-    meshes = np.float32(regular_grid(SIDE) + spline @ (shapes - mean))
+    meshes = (regular_grid(SIDE) + spline @ (shapes - mean)).astype(np.float32)
     return _view(windows, meshes, mean, spread @ principal(shapes - mean, SHAPE_MODES), aspect)
 
 
@@ -128,7 +133,7 @@ def _bootstrap(windows: np.ndarray, corners: np.ndarray) -> View:
 def prompt_view(size: int) -> View:
     """The view of an object of no category: smooth deformations from one frame to the next, and a turn."""
     side = 13
-    turn = regular_grid(side)[None, :, ::-1] * np.float32([-0.05, 0.05])
+    turn = regular_grid(side)[None, :, ::-1] * np.array([-0.05, 0.05], np.float32)
     return replace(
         blank_view(size, np.concatenate([turn, smooth_modes(side, 6, 0.025)])),
         variance=np.full((size, size), 0.15, np.float32),

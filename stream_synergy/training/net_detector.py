@@ -12,7 +12,7 @@ from ..nets.learning import Learner, initialise
 from ..nets.net import Net
 from ..scenes.paint import PHOTO, backdrop, paste, pick, spread
 from ..scenes.sprites import CONTEXT, CUT_OUT, shrunk
-from ..window import half_sizes, placed
+from ..window import half_sizes, placed_at
 from .snapshots import Stage, photograph
 
 CANVAS = 96
@@ -48,7 +48,7 @@ def _scene(stage: Stage, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     targets, weights = np.zeros((*_CELLS.shape[:2], 6), np.float32), np.ones(_CELLS.shape[:2], np.float32)
     for _ in range(pick((0, 0, 1, 2), rng)):
         # Other things are pasted too, or a pasted edge would give the objects away.
-        where = placed(*rng.uniform(0, CANVAS, 2), spread(rng, 10, 25), spread(rng, 10, 25), rng.normal())
+        where = placed_at(rng.uniform(0, CANVAS, 2), spread(rng, 10, 25), spread(rng, 10, 25), rng.normal())
         paste(canvas, pick(stage.props.things, rng), where)
     taken: list[tuple[np.ndarray, float]] = []
     for index in range(pick((0, 1, 2, 3, 4, 5), rng)):
@@ -66,7 +66,7 @@ def _scene(stage: Stage, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
         stretch = math.sqrt(np.divide(*half_sizes(sprite.pose))) * spread(rng, 0.92, 1.08)
         halves = np.array([size * stretch, size / stretch]) / 2
         cover = stage.cover(rng) if index == 0 else pick((CONTEXT, CUT_OUT), rng)
-        pose = placed(*centre, halves[0] * pick((1, -1), rng), halves[1], angle)
+        pose = placed_at(centre, halves[0] * pick((1, -1), rng), halves[1], angle)
         mask, clear = stage.put(canvas, sprite, pose, rng, cover, hide=0.3)
         if cover == PHOTO:
             weights[:] = UNSURE_WEIGHT

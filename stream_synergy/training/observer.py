@@ -16,7 +16,7 @@ from ..nets.learning import Learner
 from ..nets.net import Net
 from ..scenes.paint import backdrop, paste, pick, spread, warped
 from ..scenes.sprites import CUT_OUT
-from ..window import apply, compose, invert, pixels_to_unit, placed
+from ..window import apply, compose, invert, pixels_to_unit, placed, placed_at
 from .snapshots import MIRROR, Stage, photograph
 
 BATCH = 48
@@ -111,7 +111,12 @@ class ObserverTrainer:
             points = apply(compose(pose, invert(sprite.pose)), sprite.points)
             points = points[self.flip] if mirrored else points
         weights = np.ones_like(mask) if sprite.visible_only else 1 - (1 - OUTLINE_WEIGHT) * clear
-        return window, ((points - self.mean_points) / POINT_SCALE, mask * clear, weights, np.minimum(shown / SURELY_VISIBLE, 1))
+        return window, (
+            (points - self.mean_points) / POINT_SCALE,
+            mask * clear,
+            weights,
+            np.minimum(shown / SURELY_VISIBLE, 1),
+        )
 
     def _decoy(self, rng: np.random.Generator) -> Decoy | None:
         kind = rng.random()
@@ -121,7 +126,7 @@ class ObserverTrainer:
             photo = pick(self.stage.props.backgrounds, rng)
             half, stretch = spread(rng, 12, 220), spread(rng, 0.8, 1.7 if self.boxed else 1.0)
             centre = rng.uniform(0.1, 0.9, 2) * photo.shape[1::-1]
-            return photo, placed(*centre, half * stretch, half / stretch, rng.normal(0, 0.3))
+            return photo, placed_at(centre, half * stretch, half / stretch, rng.normal(0, 0.3))
         return None
 
     def _other(self, decoy: Decoy | None, rng: np.random.Generator) -> np.ndarray:
@@ -143,15 +148,20 @@ class ObserverTrainer:
             sprite, cover = pick(self.sprites, rng), self.stage.cover(rng)
             if kind < 0.2:  # a part of an object
                 zoom = spread(rng, 2.1, 4)
-                pose = placed(*rng.uniform(-0.8, 0.8, 2) * zoom, zoom, zoom)
+                pose = placed_at(rng.uniform(-0.8, 0.8, 2) * zoom, zoom, zoom)
             elif kind < 0.5:  # what lies beside one
                 zoom, turn = spread(rng, 0.6, 1.6), rng.uniform(0, 2 * np.pi)
-                pose = placed(*(zoom + rng.uniform(0.2, 0.6)) * np.array([np.cos(turn), np.sin(turn)]), zoom, zoom)
+                pose = placed_at(
+                    (zoom + rng.uniform(0.2, 0.6)) * np.array([np.cos(turn), np.sin(turn)]), zoom, zoom
+                )
             elif kind < 0.6:  # one that is far too small
                 zoom = spread(rng, 0.2, 0.36)
-                pose = placed(*rng.uniform(-0.4, 0.4, 2), zoom, zoom)
+                pose = placed_at(rng.uniform(-0.4, 0.4, 2), zoom, zoom)
             else:  # something else in its place
-                sprite, cover = pick(pick((self.stage.props.things, self.stage.props.lookalikes), rng), rng), CUT_OUT
+                sprite, cover = (
+                    pick(pick((self.stage.props.things, self.stage.props.lookalikes), rng), rng),
+                    CUT_OUT,
+                )
                 pose = placed(0, 0, spread(rng, 0.5, 1.3), spread(rng, 0.5, 1.3), rng.uniform(0, 2 * np.pi))
             paste(canvas, sprite, compose(self.to_pixels, pose), cover, self.stage.tint(rng))
         return self._framed(photograph(canvas, rng), rng)
@@ -159,5 +169,5 @@ class ObserverTrainer:
     def _framed(self, window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The window, sometimes reaching past the frame's edge."""
         for _ in range(pick((0, 0, 0, 0, 0, 0, 1, 1, 2, 3), rng)):
-            np.rot90(window, rng.integers(4))[: int(self.window * spread(rng, 0.04, 0.45)), :, 3] = 0
+            np.rot90(window, int(rng.integers(4)))[: int(self.window * spread(rng, 0.04, 0.45)), :, 3] = 0
         return window

@@ -16,7 +16,7 @@ from ..nets.learning import initialise
 from ..nets.net import Net
 from ..scenes.paint import paste, spread
 from ..scenes.sprites import SHAPE_SIZE, Props, Sprite, blob, cut_out, texture
-from ..window import placed
+from ..window import placed_at
 from . import estep
 from .codebook import train_codebook
 from .examples import Dataset
@@ -26,6 +26,7 @@ from .net_detector import train_net_detector
 from .observer import ObserverTrainer, find_decoys
 from .parts import train_parts
 from .recipe import Recipe
+from .sigmoid import prior_only, train_sigmoid
 from .snapshots import Stage
 
 #: The window's side for a category with keypoints, for one without, and for prompted objects.
@@ -94,19 +95,20 @@ def train(
 
     kind, reason = choose_detector(dataset, recipe)
     say(f"Detector: {kind}, because {reason}.")
-    detector: Detector = (
-        train_net_detector(stage, recipe.detector_steps, rng)
-        if kind == "net"
-        else {"parts": train_parts, "codebook": train_codebook}[kind](dataset, rng)
-    )
+    detector: Detector
+    if kind == "net":
+        detector = train_net_detector(stage, recipe.detector_steps, rng)
+    elif kind == "parts":
+        detector = train_parts(dataset, rng)
+    else:
+        detector = train_codebook(dataset, rng, recipe.codebook_entries)
     views = (
         (view_from_keypoints(exact, window, mean, aspect, dataset.keypoint_flip),)
         if aspect
         else views_from_masks(exact, window, mean, rng)
     )
-    say(
-        f"Morphable model: {'from the keypoints' if aspect else f'{len(views)} views, bootstrapped from the masks'}."
-    )
+    origin = "from the keypoints" if aspect else f"{len(views)} views, bootstrapped from the masks"
+    say(f"Morphable model: {origin}.")
 
     kin, observer = shipped("face" if aspect else "car"), None
     pace = FINE_TUNING if recipe.pretrained else 1.0
@@ -127,7 +129,7 @@ def train(
     say("Training the E-step.")
     stage = replace(stage, sprites=exact)
     if recipe.e_step == "sigmoid":
-        return estep.train_sigmoid(Model(traits, views, estep.prior_only(), detector, observer), stage, rng)
+        return train_sigmoid(Model(traits, views, prior_only(), detector, observer), stage, rng)
     untrained = EStep(estep.net_only(), 0.0, _start(context_net(wide=False), kin.e_step.net, recipe, rng))
     return estep.train_e_step(
         Model(traits, views, untrained, detector, observer), stage, recipe.e_step_steps, rng, pace**2
@@ -162,7 +164,16 @@ def _stage(
 def _stock_photos() -> list[np.ndarray]:
     """People, print and textures, from the public-domain and CC0 pictures that scikit-image ships."""
     pictures = [getattr(data, name)() for name in STOCK]
-    return [cv2.resize(cv2.cvtColor(p, cv2.COLOR_RGB2BGR if p.ndim == 3 else cv2.COLOR_GRAY2BGR), None, fx=0.6, fy=0.6, interpolation=cv2.INTER_AREA) for p in pictures]
+    return [
+        cv2.resize(
+            cv2.cvtColor(p, cv2.COLOR_RGB2BGR if p.ndim == 3 else cv2.COLOR_GRAY2BGR),
+            None,
+            fx=0.6,
+            fy=0.6,
+            interpolation=cv2.INTER_AREA,
+        )
+        for p in pictures
+    ]
 
 
 def _collage(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
@@ -172,7 +183,7 @@ def _collage(photos: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarr
         paste(
             canvas,
             blob(texture(photos, rng), rng),
-            placed(*rng.uniform(0, 160, 2), size * spread(rng, 0.2, 1), size, rng.normal()),
+            placed_at(rng.uniform(0, 160, 2), size * spread(rng, 0.2, 1), size, rng.normal()),
         )
     return canvas
 

@@ -27,9 +27,10 @@ class Recipe:
     any_colour: bool = setting(False, "whether the objects come in any colour")
     detector: Literal["auto", "paper", "net", "parts", "codebook"] = setting(
         "auto",
-        "paper is parts with keypoints, else codebook; auto is that, or net from 300 examples with backgrounds",
+        "paper: parts with keypoints, else codebook. auto: that, or net for 300 examples with backgrounds",
     )
     detector_steps: int = setting(6000, "batches for the net detector", 1, 10**7)
+    codebook_entries: int = setting(128, "the size of the codebook", 16, 256)
     observer_steps: int = setting(550, "batches for the observer; 0 for none", 0, 10**7)
     e_step: Literal["context", "sigmoid"] = setting(
         "context", "with the context net, or the paper's terms alone"

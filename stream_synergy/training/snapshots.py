@@ -42,7 +42,7 @@ class Stage:
         cover: int,
         hide: float,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Paint an object and, by the chance `hide`, things in front. Returns its mask and what is left clear."""
+        """Paint an object and, by the chance `hide`, things in front. Returns its mask and what is clear."""
         tint = self.tint(rng)
         mask = paste(canvas, sprite, pose, cover, tint)[..., VISIBLE] * np.float32(1 / 255)
         clear = np.ones_like(mask)

@@ -1,0 +1,76 @@
+"""The paper's E-step (4.1): its own terms alone, weighted to fit the true labels of segments in stills."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+from tqdm import trange
+
+from ..detectors.boxes import overlap
+from ..detectors.protocol import Detector, Proposal
+from ..em import loop
+from ..em.estep import EStep
+from ..em.evidence import PAPER_TERMS, SIZE, TERMS
+from ..em.hypothesis import Workspace
+from ..frame import Frame
+from ..model import Model
+from ..scenes.paint import PHOTO, Camera, backdrop, paste, pick, spread
+from ..scenes.sprites import CONTEXT, VISIBLE
+from ..settings import Settings
+from ..window import half_sizes, placed
+from .estep import logistic, record
+from .snapshots import Stage
+
+ROUNDS, STILLS = 2, 250
+#: An object is posed this many pixels across, in a picture of this size.
+EXTENT, PICTURE = (55, 85), (200, 140)
+#: A frame, a proposal in it, and the object's share of each pixel as bytes.
+Still = tuple[Frame, Proposal, np.ndarray]
+
+
+def prior_only() -> EStep:
+    return EStep(np.eye(len(TERMS), dtype=np.float32)[TERMS.index("support")], 0.0, None)
+
+
+def train_sigmoid(model: Model, stage: Stage, rng: np.random.Generator) -> Model:
+    """Fit on the detector's own proposals, true and false, which EM will have to tell apart."""
+    assert model.detector
+    stills = [*_true(model.detector, stage, rng), *islice(_false(model.detector, stage), STILLS)]
+    work = Workspace(Settings())
+    for _ in trange(ROUNDS if stills else 0, desc="E-step", disable=None):
+        rows, shares = [], []
+        for frame, proposal, truth in stills:
+            hypothesis = loop.from_proposal(model, frame, proposal, work)
+            loop.prepare(hypothesis, work)
+            loop.run_em([hypothesis], work)
+            sample = record(hypothesis, truth, truth)
+            rows.append(hypothesis.terms[:, :PAPER_TERMS])
+            totals = np.bincount(sample.labels.ravel(), sample.visible.ravel() / 255, len(sample.terms))
+            shares.append(totals / hypothesis.terms[:, SIZE])
+        weights = logistic(np.concatenate(rows).astype(float), np.concatenate(shares), np.zeros(PAPER_TERMS))
+        model = replace(
+            model, e_step=EStep(np.pad(weights, (0, len(TERMS) - PAPER_TERMS)).astype(np.float32), 0.0, None)
+        )
+    return model
+
+
+def _true(detector: Detector, stage: Stage, rng: np.random.Generator) -> Iterator[Still]:
+    for _ in range(STILLS):
+        sprite, canvas = pick(stage.sprites, rng), backdrop(stage.props.backgrounds, PICTURE, rng)
+        halves = np.array(half_sizes(sprite.pose))
+        halves *= spread(rng, *EXTENT) / 2 / np.sqrt(halves.prod())
+        x, y = np.divide(PICTURE, 2)
+        pose = placed(x, y, halves[0] * pick((1, -1), rng), halves[1], rng.normal(0, 0.04))
+        truth = paste(canvas, sprite, pose, pick((PHOTO, CONTEXT), rng))[..., VISIBLE].copy()
+        frame = Frame.from_array(Camera.random(rng).shoot(canvas, rng.normal(0, 0.15, (3, 3)), rng))
+        for proposal in detector.detect(frame, 32, 0.01, 1):
+            if overlap(np.array(proposal.box), np.array([x - halves[0], y - halves[1], *2 * halves])) > 0.5:
+                yield frame, proposal, truth
+
+
+def _false(detector: Detector, stage: Stage) -> Iterator[Still]:
+    for photo in stage.props.backgrounds[:: len(stage.props.backgrounds) // STILLS + 1]:
+        frame = Frame.from_array(photo)
+        for proposal in detector.detect(frame, 32, 0.01, 1):
+            yield frame, proposal, np.zeros(photo.shape[:2], np.uint8)
