@@ -15,19 +15,19 @@ def setting(default: Any, doc: str, low: float | None = None, high: float | None
 class Settings:
     """How to track. Whatever a model's weights depend on is in the model file, not here."""
 
-    detect_every: int = setting(15, "frames between runs of the detector", 1, 10_000)
+    detect_every: int = setting(30, "frames between runs of the detector", 1, 10_000)
     min_size: float = setting(32.0, "the smallest object to look for, in pixels", 12, 10_000)
     min_size_fraction: float = setting(1 / 15, "the same as a share of the frame's height, if more", 0, 1)
     min_score: float = setting(0.5, "the fused score that a new object needs", 0, 1)
     max_objects: int = setting(64, "the most objects followed at once", 1, 999)
     remember_seconds: float = setting(10.0, "how long a lost object can get its ID back", 0, 3600)
-    look_back: int = setting(30, "frames of a file that a new track is followed back through", 0, 300)
+    look_back: int = setting(45, "frames of a file that a new track is followed back through", 0, 300)
     em_iterations: int = setting(4, "the most EM iterations a frame", 1, 20)
     threads: int = setting(0, "threads to use; 0 is one a core", 0, 256)
     warm_start: bool = setting(True, "start EM from the previous frame's parameters")
-    observe_every: int = setting(
-        3, "frames between bottom-up looks at an object that is in plain view", 1, 100
+    observe_every: int = setting(6, "frames between bottom-up looks at an object that is in plain view", 1, 100
     )
+    glances: bool = setting(True, "between those, leave the context net out while nothing surprises")
     outline_pixels: float = setting(
         8.0, "refine an outline whose grid is coarser than this many pixels", 1, 10_000
     )

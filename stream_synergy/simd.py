@@ -70,20 +70,25 @@ def multiply_add(_: Any, out: Any, a: Any, b: Any, counts: Any) -> Any:
     return types.void(out, a, b, counts), generate
 
 
-@intrinsic
-def add_vectors(_: Any, out: Any, to: Any, a: Any, at_a: Any, b: Any, at_b: Any) -> Any:
-    """out[to:][:LANES] = a[at_a:][:LANES] + b[at_b:][:LANES], with no bounds checks."""
+def _adder(lanes: int) -> Any:
+    @intrinsic
+    def add(_: Any, out: Any, to: Any, a: Any, at_a: Any, b: Any, at_b: Any) -> Any:
+        """out.flat[to:][:lanes] = a.flat[at_a:][:lanes] + b.flat[at_b:][:lanes], with no bounds checks."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        target, first, second = (
-            _vector_at(builder, context.make_array(kind)(context, builder, array).data, index, LANES)
-            for kind, array, index in zip(signature.args[::2], args[::2], args[1::2], strict=True)
-        )
-        builder.store(
-            builder.fadd(builder.load(first, align=4), builder.load(second, align=4)), target, align=4
-        )
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            target, first, second = (
+                _vector_at(builder, context.make_array(kind)(context, builder, array).data, index, lanes)
+                for kind, array, index in zip(signature.args[::2], args[::2], args[1::2], strict=True)
+            )
+            total = builder.fadd(builder.load(first, align=4), builder.load(second, align=4))
+            builder.store(total, target, align=4)
 
-    return types.void(out, types.int64, a, types.int64, b, types.int64), generate
+        return types.void(out, types.int64, a, types.int64, b, types.int64), generate
+
+    return add
+
+
+add_vectors, add_pixels = _adder(LANES), _adder(4)
 
 
 @intrinsic

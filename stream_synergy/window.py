@@ -67,9 +67,22 @@ def invert(m: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def relative(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """From the second pose's coordinates to the first's."""
+    return compose(invert(first), second)
+
+
+@kernel
+def shifted(m: np.ndarray, x: float, y: float) -> np.ndarray:
+    out = m.copy()
+    out[0, 2], out[1, 2] = m[0, 2] + x, m[1, 2] + y
+    return out
+
+
+@kernel
 def apart(first: np.ndarray, second: np.ndarray) -> float:
     """How far a corner moves from one pose to the other, at most, in the first one's unit coordinates."""
-    m = compose(invert(first), second)
+    m = relative(first, second)
     return max(abs(m[0, 0] - 1) + abs(m[0, 1]) + abs(m[0, 2]), abs(m[1, 0]) + abs(m[1, 1] - 1) + abs(m[1, 2]))
 
 
@@ -110,8 +123,11 @@ def _sample_plane(
     xx, xy, x0 = m[0, 0] * zoom_x, m[0, 1] * zoom_x, m[0, 2] * zoom_x
     yx, yy, y0 = m[1, 0] * zoom_y, m[1, 1] * zoom_y, m[1, 2] * zoom_y
     span = math.sqrt(abs(xx * yy - xy * yx))
-    taps = 1 if span < 1.6 or min(last_x, last_y) < 1 else min(2 + int(span / 5), MAX_TAPS)
+    taps = 1 if span < 1.6 or min(last_x, last_y) < 1 else min(2 + int(span / 10), MAX_TAPS)
     bilinear = taps == 1 and min(last_x, last_y) >= 1
+    if zoom_x < 1:
+        # Subsampled chroma is smooth already.
+        taps = max(taps - 1, 1)
     offsets, values, shares = scratch[0], scratch[1], scratch[2]
     inset, step_x, step_y = F(1 / 256 if bilinear else 0), F(xx), F(yx)
     most_x, most_y = I32((last_x - inset) * 256), I32((last_y - inset) * 256)

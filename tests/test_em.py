@@ -44,7 +44,7 @@ def fitted(view, template, image, posterior, steps=12):
         template, weights, LEVELS[0], LEVELS[3], np.zeros(count), np.ones(count), 1.0, np.zeros((0, 2)), 0.0
     )
     fit = mstep.Fit.at(view, np.eye(2, 3))
-    mstep.m_step(view, mstep.pyramid(image), problem, fit, steps)
+    mstep.m_step(view, image, problem, fit, steps)
     return fit, weights
 
 

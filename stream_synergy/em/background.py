@@ -27,7 +27,7 @@ def _rigid(size: int) -> View:
     return blank_view(size, np.zeros((0, 4, 2), np.float32))
 
 
-def background_motion(before: np.ndarray, images: list[np.ndarray], at_rest: np.ndarray) -> np.ndarray:
+def background_motion(before: np.ndarray, window: np.ndarray, at_rest: np.ndarray) -> np.ndarray:
     """The map from the window to `before`, the last frame's. It would be `at_rest` for a fixed camera."""
     view = _rigid(len(before))
     fit = Fit.at(view, invert(at_rest))
@@ -35,7 +35,7 @@ def background_motion(before: np.ndarray, images: list[np.ndarray], at_rest: np.
     problem = Problem(
         before, _weights(before), 0.0, 0.02, np.zeros(count), np.full(count, 4.0), 10.0, np.zeros((0, 2)), 0.0
     )
-    m_step(view, images, problem, fit, STEPS, search=min(len(before) // 14, 7))
+    m_step(view, window, problem, fit, STEPS, search=min(len(before) // 14, 7))
     fit.fold_pose(view)
     return invert(fit.placement)
 

@@ -1,8 +1,10 @@
 """The E-step (paper 4.1): give each segment to an object or to the background.
 
 A hypothesis scores a segment by a weighted sum of TERMS (Eq. 11), which is its log odds against that
-segment's own Gaussian. One term comes from a small net that reads the same evidence in context. Rival
-hypotheses then share the segment by a softmax (Eq. 12).
+segment's own Gaussian. Rival hypotheses then share the segment by a softmax (Eq. 12).
+
+One term is the context: what a small net makes of the same evidence. While the object looks as expected,
+a *glance* leaves the net out, and takes as context the net's last answer, carried along by the M-step.
 """
 
 from collections.abc import Mapping
@@ -17,6 +19,10 @@ from .evidence import CHANGE, CHANNELS, CONTEXT, MAX_LOGIT, SIZE, TERMS
 
 #: The net answers for 2x2 pixels a cell: four logits of being visible, then four of being part of the whole.
 WHOLE_OUTPUTS = 4
+#: The weight of a pixel's own context against its segment's, which smooths the outline.
+DETAIL = len(TERMS)
+#: The logit that a carried posterior of 1 stands for.
+CARRIED_LOGIT = 6.0
 #: Where the picture has not changed, this share of the last frame's logit stays.
 STEADINESS = 0.93
 #: The mean squared change, over the object's squared contrast, at which half as much stays.
@@ -25,28 +31,21 @@ STILL = 0.012
 
 @dataclass(frozen=True, eq=False)
 class EStep:
-    #: A weight for each of TERMS.
+    #: Two rows, for a full E-step and for a glance: a weight for each of TERMS, and then the DETAIL.
     weights: np.ndarray
-    #: The weight of a pixel's own context logit against its segment's, which smooths the outline.
-    detail: float
     net: Net | None
 
     def __post_init__(self) -> None:
         ends = self.net and (self.net.channels[0], self.net.strides[-1])
-        if self.weights.shape != (len(TERMS),) or ends not in (None, (len(CHANNELS), 2)):
+        if self.weights.shape != (2, DETAIL + 1) or ends not in (None, (len(CHANNELS), 2)):
             raise ValueError("the E-step's weights do not match its evidence")
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "terms": self.weights,
-            "detail": np.array(self.detail),
-            **(self.net.arrays() if self.net else {}),
-        }
+        return {"terms": self.weights, **(self.net.arrays() if self.net else {})}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "EStep":
-        net = Net.from_arrays(arrays) if "layers" in arrays else None
-        return cls(arrays["terms"].astype(np.float32), float(arrays["detail"]), net)
+        return cls(arrays["terms"].astype(np.float32), Net.from_arrays(arrays) if "layers" in arrays else None)
 
 
 def context_net(wide: bool) -> Net:
@@ -74,48 +73,53 @@ def context_net(wide: bool) -> Net:
 
 
 @kernel
-def log_odds(
-    terms: np.ndarray, labels: np.ndarray, outputs: np.ndarray, weights: np.ndarray, detail: float
-) -> np.ndarray:
-    """Each pixel's log odds against the background. Fills the CONTEXT term from the padded `outputs`."""
-    size = len(labels)
-    logits = np.zeros((size, size), np.float32)
-    if len(outputs):
-        for y in range(size):
-            for x in range(size):
-                value = min(
-                    max(outputs[(y >> 1) + 1, (x >> 1) + 1, (y & 1) * 2 + (x & 1)], F(-MAX_LOGIT)),
-                    F(MAX_LOGIT),
-                )
-                logits[y, x] = value
-                terms[U64(labels[y, x]), CONTEXT] += value
-    scores = np.empty(len(terms), np.float32)
-    for s in range(len(terms)):
-        terms[s, CONTEXT] /= terms[s, SIZE]
-        total = -F(detail) * terms[s, CONTEXT]
-        for k in range(len(weights)):
-            total += weights[k] * terms[s, k]
-        scores[s] = total
-    for y in range(size):
-        for x in range(size):
-            value = min(
-                max(scores[U64(labels[y, x])] + F(detail) * logits[y, x], F(-MAX_LOGIT)), F(MAX_LOGIT)
-            )
-            logits[y, x] = value
+def net_logits(outputs: np.ndarray, first: int) -> np.ndarray:
+    """The picture that four channels of the net's padded outputs, from `first`, stand for."""
+    cells = len(outputs) - 2
+    logits = np.empty((2 * cells, 2 * cells), np.float32)
+    for y in range(2 * cells):
+        for x in range(cells):
+            for right in range(2):
+                value = outputs[U64((y >> 1) + 1), U64(x + 1), U64(first + (y & 1) * 2 + right)]
+                logits[y, 2 * x + right] = min(max(value, F(-MAX_LOGIT)), F(MAX_LOGIT))
     return logits
 
 
 @kernel
-def steady(logits: np.ndarray, before: np.ndarray, terms: np.ndarray, labels: np.ndarray) -> None:
-    """Lean on the last frame's logits where neither the segment nor the window has changed."""
-    overall, keep = F(0), np.empty(len(terms), np.float32)
+def carried_logits(memory: np.ndarray) -> np.ndarray:
+    logits = np.empty(memory.shape[:2], np.float32)
+    flat, known = logits.reshape(-1), memory.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = (known[4 * i + POSTERIOR] - F(0.5)) * F(2 * CARRIED_LOGIT)
+    return logits
+
+
+@kernel
+def log_odds(terms: np.ndarray, labels: np.ndarray, context: np.ndarray, weights: np.ndarray, before: np.ndarray, warm: bool) -> np.ndarray:
+    """Each pixel's log odds against the background. Also fills in the CONTEXT term.
+
+    In a `warm` start they lean on those of `before`, where neither the segment nor the window has changed.
+    """
+    segment, own, past = labels.reshape(-1), context.reshape(-1), before.reshape(-1)
+    for i in range(len(own)):
+        terms[U64(segment[i]), CONTEXT] += own[i]
+    overall, detail = F(0), weights[DETAIL]
     for s in range(len(terms)):
-        overall += terms[s, CHANGE] * terms[s, SIZE] / F(labels.size)
+        overall += terms[s, CHANGE] * terms[s, SIZE] / F(len(own))
+    scores, keep = np.empty(len(terms), np.float32), np.empty(len(terms), np.float32)
     for s in range(len(terms)):
-        keep[s] = F(STEADINESS) / (F(1) + (max(overall, F(0.3) * terms[s, CHANGE]) * F(1 / STILL)) ** 2)
-    for y in range(len(logits)):
-        for x in range(len(logits)):
-            logits[y, x] += keep[U64(labels[y, x])] * (before[y, x, 3] - logits[y, x])
+        terms[s, CONTEXT] /= terms[s, SIZE]
+        total = -detail * terms[s, CONTEXT]
+        for k in range(DETAIL):
+            total += weights[k] * terms[s, k]
+        stillness = F(1) / (F(1) + (max(overall, F(0.3) * terms[s, CHANGE]) * F(1 / STILL)) ** 2)
+        scores[s], keep[s] = total, F(STEADINESS * warm) * stillness
+    logits = np.empty_like(context)
+    flat = logits.reshape(-1)
+    for i in range(len(own)):
+        value = min(max(scores[U64(segment[i])] + detail * own[i], F(-MAX_LOGIT)), F(MAX_LOGIT))
+        flat[i] = value + keep[U64(segment[i])] * (past[4 * i + 3] - value)
+    return logits
 
 
 @kernel
@@ -151,46 +155,30 @@ def add_rival(
 
 @kernel
 def settle(
-    logits: np.ndarray,
-    window: np.ndarray,
-    outputs: np.ndarray,
-    synthesis: np.ndarray,
-    memory: np.ndarray,
-    used: np.ndarray,
+    logits: np.ndarray, window: np.ndarray, whole: np.ndarray, synthesis: np.ndarray, memory: np.ndarray, used: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float, float, float, float]:
     """The posterior, the beliefs that `appearance.learn` takes, and four numbers.
 
     They are the visible area, the whole area, the posterior's mean over the model's support (paper 5), and
-    the sum of its squared change from `used`.
+    the sum of its squared change from `used`. The whole object is its support, unless `whole` holds logits.
     """
-    size = len(logits)
-    posterior, beliefs = np.empty((size, size), np.float32), np.empty((size, size, 4), np.float32)
-    whole = np.empty(size * size, np.float32)
-    r, flat, image, believed = (
-        posterior.reshape(-1),
-        logits.reshape(-1),
-        window.reshape(-1),
-        beliefs.reshape(-1),
-    )
+    posterior, beliefs = np.empty_like(logits), np.empty_like(window)
+    r, flat, image, believed = posterior.reshape(-1), logits.reshape(-1), window.reshape(-1), beliefs.reshape(-1)
     own, known, old = synthesis.reshape(-1), memory.reshape(-1), used.reshape(-1)
+    extents, given = np.empty(len(r), np.float32), whole.reshape(-1)
     for i in range(len(r)):
-        r[i] = sigmoid(flat[i]) * image[4 * i + 3]
-        whole[i] = own[4 * i + SUPPORT]
-    if len(outputs):
-        for y in range(size):
-            for x in range(size):
-                whole[y * size + x] = outputs[
-                    (y >> 1) + 1, (x >> 1) + 1, WHOLE_OUTPUTS + (y & 1) * 2 + (x & 1)
-                ]
-        for i in range(len(r)):
-            whole[i] = sigmoid(whole[i])
-    visible, area, change, claimed, expected = F(0), F(0), F(0), F(0), F(1e-3)
-    for i in range(len(r)):
+        r[i], extents[i] = sigmoid(flat[i]) * image[4 * i + 3], own[4 * i + SUPPORT]
+    for i in range(len(given)):
         # Beyond the frame only the model can say where the object is.
-        extent = max(whole[i] + (F(1) - image[4 * i + 3]) * (own[4 * i + SUPPORT] - whole[i]), r[i])
+        extents[i] += (sigmoid(given[i]) - extents[i]) * image[4 * i + 3]
+    for i in range(len(r)):
+        extent = extents[i] = max(extents[i], r[i])
         believed[4 * i], believed[4 * i + 1] = extent, extent
         believed[4 * i + POSTERIOR], believed[4 * i + FIGURE] = r[i], known[4 * i + FIGURE]
-        visible, area, change = visible + r[i], area + extent, change + (r[i] - old[4 * i + POSTERIOR]) ** 2
+    visible, area, change, claimed, expected = F(0), F(0), F(0), F(0), F(1e-3)
+    for i in range(len(r)):
         shown = own[4 * i + SUPPORT] ** 2 * image[4 * i + 3]
+        visible, area = visible + r[i], area + max(F(extents[i] > F(0.5)), r[i])
+        change += (r[i] - old[4 * i + POSTERIOR]) ** 2
         claimed, expected = claimed + r[i] * shown, expected + shown
     return posterior, beliefs, float(visible), float(area), float(claimed / expected), float(change)

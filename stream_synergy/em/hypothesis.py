@@ -2,12 +2,13 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ..compiled import sigmoid
+from ..compiled import kernel, sigmoid
 from ..detectors.observer import observe
 from ..frame import Frame
 from ..model import Model
@@ -17,7 +18,7 @@ from ..nets.net import Net, Pass
 from ..results import Box
 from ..segments import oversegment, single_pixels
 from ..settings import Settings
-from ..window import apart, compose, half_sizes, invert, pixels_to_unit, sample_window
+from ..window import apart, compose, half_sizes, pixels_to_unit, relative, sample_window
 from . import appearance, background, colours, estep, evidence, mstep
 from .appearance import FIGURE, KNOWN, POSTERIOR, SUPPORT
 
@@ -27,8 +28,10 @@ DEAD_BAND = 0.05
 LANDMARK_PRECISION, FIGURE_WEIGHT = 4e4, 4.0
 #: In a warm start, the precision that ties shape to the last frame's, and texture to the own template.
 INERTIA, TEXTURE_INERTIA = 8.0, 10.0
-WARM_STEPS, COLD_STEPS = 2, 5
-_NO_OUTPUTS = np.zeros((0, 0, 0), np.float32)
+GLANCE_STEPS, WARM_STEPS, COLD_STEPS = 1, 2, 5
+#: A glance is enough while less than this share of the object is a surprise.
+SURPRISE = 0.05
+_NO_LOGITS = np.zeros((0, 0), np.float32)
 _NO_LANDMARKS = np.zeros((0, 2))
 
 
@@ -43,6 +46,11 @@ class Workspace:
     def restart(self) -> None:
         self.seconds = dict.fromkeys(("detect", "oversegment", "e_step", "m_step", "masks"), 0.0)
         self.iterations = 0
+
+    def account(self, iterations: int, m_step: float, e_step: float) -> None:
+        self.iterations += iterations
+        self.seconds["m_step"] += m_step
+        self.seconds["e_step"] += e_step
 
     def pass_of(self, net: Net, size: int) -> Pass:
         if net not in self._passes:
@@ -61,6 +69,9 @@ class Cues(NamedTuple):
     presence: float | None = None
 
 
+_NO_CUES = Cues()
+
+
 class Hypothesis:
     """In each frame: `sample`, perhaps `observe`, `oversegment`, then EM, then `learn`.
 
@@ -72,6 +83,7 @@ class Hypothesis:
     #: After an E-step, for each pixel of the window: see `estep.settle`.
     posterior: np.ndarray
     beliefs: np.ndarray
+    _prior: tuple[np.ndarray, np.ndarray] | None
 
     def __init__(self, model: Model, pose: np.ndarray) -> None:
         self.model, self.view = model, model.views[0]
@@ -82,7 +94,13 @@ class Hypothesis:
         #: The last window, with its logits as the fourth channel, and its pose; None in a cold start.
         self.last: tuple[np.ndarray, np.ndarray] | None = None
         self.cues = Cues()
+        #: From the window's pixels to its unit coordinates, and to the frame's pixels.
         self.to_unit = pixels_to_unit(model.size)
+        self.to_frame = compose(pose, self.to_unit)
+        #: Whether this frame's EM is only a glance, from which nothing is learnt: see `estep`.
+        self.glancing = False
+        self.surprise = 0.0
+        self._whole = _NO_LOGITS
 
     def copy(self) -> "Hypothesis":
         twin = copy.copy(self)
@@ -91,13 +109,8 @@ class Hypothesis:
             self.memory.copy(),
             self.colours.copy(),
         )
-        twin.fit = copy.deepcopy(self.fit)
+        twin.fit = self.fit.copy()
         return twin
-
-    @property
-    def to_frame(self) -> np.ndarray:
-        """The window's pixels to the frame's."""
-        return compose(self.window_pose, self.to_unit)
 
     @property
     def box(self) -> Box:
@@ -119,14 +132,15 @@ class Hypothesis:
         """Apply a map of the frame onto itself."""
         self.pose, self.window_pose = compose(change, self.pose), compose(change, self.window_pose)
         self.last = self.last and (self.last[0], self.window_pose)
+        self.to_frame = compose(self.window_pose, self.to_unit)
 
     def sample(self, frame: Frame, window_pose: np.ndarray) -> None:
         if self.last is None or apart(self.window_pose, window_pose) > DEAD_BAND:
-            self.window_pose = window_pose
+            self.window_pose, self.to_frame = window_pose, compose(window_pose, self.to_unit)
         self.window = sample_window(frame, self.to_frame, self.model.size, self.model.size)
         if self.model.traits.grey:
             self.window[..., 1:3] = 0
-        self.cues = Cues()
+        self.cues, self.glancing = _NO_CUES, False
 
     def observe(self, work: Workspace) -> None:
         """Ask the model's observer about the window."""
@@ -140,33 +154,26 @@ class Hypothesis:
     def oversegment(self, work: Workspace) -> None:
         """Prepare the sampled window for EM."""
         traits, window = self.model.traits, self.window
-        self.segments = (
-            oversegment(window, traits.edges, traits.cell)
-            if work.settings.segments
-            else single_pixels(len(window))
-        )
+        self.segments = oversegment(window, traits.edges, traits.cell) if work.settings.segments else single_pixels(len(window))
         self.bins = colours.colour_bins(window)
-        self.fit.placement = compose(invert(self.window_pose), self.pose)
+        self.fit.placement = relative(self.window_pose, self.pose)
         # Keypoints say more of the shape than a figure does, so only a model without them is fitted to one.
         figure = None if self.view.aspect else self.cues.figure
         self._figure_weight = 0.0 if figure is None else FIGURE_WEIGHT * (self.cues.trust or 1)
-        self._images = mstep.pyramid(window if figure is None else _with(window, figure))
+        self._image = window if figure is None else _with(window, figure)
         self._used: np.ndarray | None = None
+        self._prior = None
         if self.last is None:
-            self.before = _with(window, 0)
+            self.before = _with(window, np.zeros(window.shape[:2], np.float32))
             self.plate = self.before.copy()
+        elif self.model.detector is None:
+            before, pose = self.last
+            moved = mesh_of(background.background_motion(before, window, relative(pose, self.window_pose)))
+            self.before, self.plate = warp(before, moved, 2), warp(self.plate, moved, 2)
+            self.cues = Cues(figure=background.figure_against(self.plate, window))
         else:
             before, pose = self.last
-            moved = compose(invert(pose), self.window_pose)
-            if self.model.detector is None:
-                moved = background.background_motion(before, self._images, moved)
-                self.plate = warp(self.plate, mesh_of(moved), 2)
-                self.cues = Cues(figure=background.figure_against(self.plate, window))
-            self.before = (
-                before
-                if pose is self.window_pose and self.model.detector
-                else warp(before, mesh_of(moved), 2)
-            )
+            self.before = before if pose is self.window_pose else warp(before, mesh_of(relative(pose, self.window_pose)), 2)
 
     def expect(self, support: np.ndarray, belief: np.ndarray) -> None:
         """Start from the category alone: an object with this `support`, seen where `belief` says."""
@@ -183,88 +190,74 @@ class Hypothesis:
     def m_step(self, work: Workspace) -> None:
         """Fit the morphable model to the pixels that the last E-step gave it (Eq. 13)."""
         view, fit, cues, warm = self.view, self.fit, self.cues, self.last is not None
-        first = self._used is None
         if work.settings.m_step:
-            believed = self.memory if first else warp(self.beliefs, self.mesh, view.side)
+            believed = self.memory if self._used is None else warp(self.beliefs, self.mesh, view.side)
             if not work.settings.weighted_fit:
                 believed = np.repeat(self.template[..., SUPPORT:], 4, 2)
             weights = appearance.fit_weights(self.memory, believed, self.template, self._figure_weight)
-            if first:
-                inertia = INERTIA if warm and self.model.detector else 0.0
-                self._centre, self._precision = (
-                    fit.shape * (inertia / (1 + inertia)),
-                    np.full(len(fit.shape), 1 + inertia),
-                )
-                self._precision[:POSE_MODES] = 1
+            if self._prior is None:
+                self._prior = _shape_prior(fit.shape, INERTIA if warm and self.model.detector else 0.0)
             problem = mstep.Problem(
                 self.template,
                 weights,
                 self.levels[0],
                 self.levels[3],
-                self._centre,
-                self._precision,
+                *self._prior,
                 TEXTURE_INERTIA if warm else 1.0,
                 cues.landmarks,
                 LANDMARK_PRECISION * cues.trust / max(len(cues.landmarks), 1),
             )
-            reach = self.model.size // 18 if warm and first else 0
-            mstep.m_step(view, self._images, problem, fit, WARM_STEPS if warm else COLD_STEPS, reach)
+            steps = GLANCE_STEPS if self.glancing else WARM_STEPS if warm else COLD_STEPS
+            reach = view.size // 18 if warm and self._used is None else 0
+            mstep.m_step(view, self._image, problem, fit, steps, reach, not self.glancing)
             fit.fold_pose(view)
         self.mesh = fit.points(view)
         self.pose = compose(self.window_pose, fit.placement)
 
     def score(self, work: Workspace) -> None:
-        """The E-step against the background alone: each pixel's log odds, by its segment (Eq. 11)."""
+        """The E-step against the background alone: each pixel's log odds, by its segment (Eq. 11).
+
+        A glance that meets a surprise becomes a full E-step.
+        """
         view, fit, e_step, (labels, count) = self.view, self.fit, self.model.e_step, self.segments
-        self.textured = mstep.synthesise(
-            self.template, view.texture_bases[0], fit.texture, self.levels[0], self.levels[3]
-        )
-        back = inverse(self.mesh, view.side, invert(fit.placement))
-        self.synthesis, self.carried = (
-            warp(self.textured, back, view.side),
-            warp(self.memory, back, view.side),
-        )
+        brightness, _, _, contrast = self.levels
+        self.textured = mstep.synthesise(self.template, view.texture_bases[0], fit.texture, brightness, contrast)
+        back = inverse(self.mesh, view.side, fit.placement)
+        self.synthesis, self.carried = warp(self.textured, back, view.side), warp(self.memory, back, view.side)
         if self.cues.figure is not None:
             self.carried[..., FIGURE] = self.cues.figure
-        run = e_step.net and work.pass_of(e_step.net, view.size)
-        self.channels = run.padded[0] if run else np.empty((view.size + 2, view.size + 2, 16), np.float32)
-        prior_cost = (fit.shape @ fit.shape + fit.texture @ fit.texture) / (
-            2 * (len(fit.shape) + len(fit.texture))
-        )
-        pictures = self.window, self.synthesis, self.carried, self.before
-        self.terms = evidence.gather(
-            *pictures,
-            self.colours,
-            self.bins,
-            labels,
-            count,
-            self.levels,
-            min(prior_cost, 3.0),
-            work.settings.likelihoods,
-            self.channels,
-        )
-        if run:
+        pictures, generative = (self.window, self.synthesis, self.carried), work.settings.likelihoods
+        compared, self.surprise = evidence.compare(*pictures, self.before, self.colours, self.bins)
+        self.terms = evidence.segment_terms(*pictures, compared, labels, count, contrast, fit.shape, fit.texture, generative)
+        self.glancing &= self.surprise < SURPRISE
+        if self.glancing or not e_step.net:
+            self.context = estep.carried_logits(self.carried)
+        else:
+            run = work.pass_of(e_step.net, view.size)
+            self.channels = run.padded[0]
+            evidence.fill_channels(*pictures, self.before, self.colours, self.bins, compared, labels, self.terms, self.levels, generative, self.channels)
             run.forward()
-        self.outputs = run.padded[-1].copy() if run else _NO_OUTPUTS
-        self.logits = estep.log_odds(self.terms, labels, self.outputs, e_step.weights, e_step.detail)
-        if self.last is not None:
-            estep.steady(self.logits, self.before, self.terms, labels)
+            self.context = estep.net_logits(run.padded[-1], 0)
+            if not self.model.detector:
+                self._whole = estep.net_logits(run.padded[-1], estep.WHOLE_OUTPUTS)
+        self._weights = e_step.weights[int(self.glancing)]
+        self.odds = estep.log_odds(self.terms, labels, self.context, self._weights, self.before, self.last is not None)
 
-    def against(self, rivals: list["Hypothesis"]) -> np.ndarray:
+    def against(self, rivals: Sequence["Hypothesis"]) -> np.ndarray:
         """The log odds against the background and the rivals together, on this window's segments (Eq. 12)."""
-        odds = np.ones_like(self.logits)
+        if not rivals:
+            return self.odds
+        total = np.ones_like(self.odds)
         for rival in rivals:
-            to_rival = compose(invert(rival.to_frame), self.to_frame)
-            estep.add_rival(
-                odds, rival.logits, to_rival, self.segments.labels, self.terms, self.model.e_step.detail
-            )
-        return np.maximum(self.logits - np.log(odds), -evidence.MAX_LOGIT)
+            to_rival = relative(rival.to_frame, self.to_frame)
+            estep.add_rival(total, rival.odds, to_rival, self.segments.labels, self.terms, float(self._weights[estep.DETAIL]))
+        return np.maximum(self.odds - np.log(total), -evidence.MAX_LOGIT)
 
     def settle(self, logits: np.ndarray) -> float:
         """Take the posterior from these log odds. Returns how far it is from the M-step's weights."""
         self.logits, used = logits, self.carried if self._used is None else self._used
         self.posterior, self.beliefs, self.visible, self.area, self.support, change = estep.settle(
-            logits, self.window, self.outputs, self.synthesis, self.carried, used
+            logits, self.window, self._whole, self.synthesis, self.carried, used
         )
         self._used = self.beliefs
         if self.last is None and self.visible > 1:
@@ -274,9 +267,10 @@ class Hypothesis:
     def accept(self, mask: np.ndarray) -> None:
         """Take a user's mask, 0..1 in the window, as the result of EM."""
         self.expect(mask, mask)
-        self.synthesis, self.carried, self.outputs = self.template, self.memory, _NO_OUTPUTS
+        self.synthesis, self.carried, self._whole = self.template, self.memory, _NO_LOGITS
         self.mesh = self.fit.points(self.view)
-        self.settle((2 * mask - 1) * np.float32(evidence.MAX_LOGIT))
+        self.odds = (2 * mask - 1) * np.float32(evidence.MAX_LOGIT)
+        self.settle(self.odds)
 
     @property
     def visible_fraction(self) -> float:
@@ -284,6 +278,9 @@ class Hypothesis:
 
     def learn(self, work: Workspace) -> None:
         """Keep this frame's result as the next one's start, and learn the object from the trusted pixels."""
+        if self.glancing:
+            self.last = _with(self.window, self.logits), self.window_pose
+            return
         first, view = self.last is None and not self.memory[..., KNOWN].any(), self.view
         rate = self.model.traits.learning_rate if work.settings.learning or first else 0.0
         if self.model.detector:
@@ -321,7 +318,20 @@ class Hypothesis:
         return True
 
 
-def _with(window: np.ndarray, fourth: np.ndarray | float) -> np.ndarray:
-    changed = window.copy()
-    changed[..., 3] = fourth
+@kernel
+def _with(window: np.ndarray, fourth: np.ndarray) -> np.ndarray:
+    changed = np.empty_like(window)
+    old, new, values = window.reshape(-1), changed.reshape(-1), fourth.reshape(-1)
+    for i in range(len(values)):
+        new[4 * i], new[4 * i + 1], new[4 * i + 2], new[4 * i + 3] = old[4 * i], old[4 * i + 1], old[4 * i + 2], values[i]
     return changed
+
+
+@kernel
+def _shape_prior(shape: np.ndarray, inertia: float) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and precision of the category's prior times one of this precision about the last shape."""
+    centre, precision = np.empty(len(shape)), np.empty(len(shape))
+    for k in range(len(shape)):
+        precision[k] = 1 + inertia * (k >= POSE_MODES)
+        centre[k] = shape[k] * (1 - 1 / precision[k])
+    return centre, precision

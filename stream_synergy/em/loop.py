@@ -1,6 +1,6 @@
 """The EM loop (paper 2.3, 4), and the three ways into it: a proposal, a prompt, or the last frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 
 import cv2
@@ -26,28 +26,30 @@ KEYPOINT_TRUST = 0.05
 Watcher = Callable[[Hypothesis], None]
 
 
-def run_em(group: Sequence[Hypothesis], work: Workspace, watch: Watcher | None = None) -> None:
-    """Alternate the M-step and the E-step for hypotheses that compete for the same pixels.
+def run_em(rivalries: Mapping[Hypothesis, Sequence[Hypothesis]], work: Workspace, watch: Watcher | None = None) -> None:
+    """Alternate the M-step and the E-step, for hypotheses given with the rivals whose windows they overlap.
 
-    Each starts with weights from its last frame's posterior, or from bottom-up evidence if it is new.
-    `watch` sees the first after each iteration.
+    Each starts with weights from its last frame's posterior, or from bottom-up evidence if it is new, and is
+    done when its posterior agrees with its weights. `watch` sees each after each of its iterations.
     """
-    tolerance = COLD_TOLERANCE if any(h.last is None for h in group) else WARM_TOLERANCE
+    pending = list(rivalries)
     for _ in range(work.settings.em_iterations):
         began = perf_counter()
-        for hypothesis in group:
+        for hypothesis in pending:
             hypothesis.m_step(work)
         fitted = perf_counter()
-        for hypothesis in group:
+        for hypothesis in pending:
             hypothesis.score(work)
-        odds = [h.against([r for r in group if r is not h]) if len(group) > 1 else h.logits for h in group]
-        change = max([hypothesis.settle(logits) for hypothesis, logits in zip(group, odds, strict=True)])
-        work.seconds["m_step"] += fitted - began
-        work.seconds["e_step"] += perf_counter() - fitted
-        work.iterations += len(group)
-        if watch:
-            watch(group[0])
-        if change < tolerance:
+        unsettled = []
+        for hypothesis in pending:
+            change = hypothesis.settle(hypothesis.against(rivalries[hypothesis]))
+            if watch:
+                watch(hypothesis)
+            if change > (COLD_TOLERANCE if hypothesis.last is None else WARM_TOLERANCE):
+                hypothesis.glancing = False
+                unsettled.append(hypothesis)
+        work.account(len(pending), fitted - began, perf_counter() - fitted)
+        if not (pending := unsettled):
             break
 
 

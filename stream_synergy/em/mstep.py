@@ -60,6 +60,9 @@ class Fit:
     def at(cls, view: View, placement: np.ndarray) -> "Fit":
         return cls(placement, np.zeros(view.basis.shape[1]), np.zeros(1 + len(view.texture_bases[0])))
 
+    def copy(self) -> "Fit":
+        return Fit(self.placement, self.shape.copy(), self.texture.copy())
+
     def points(self, view: View) -> np.ndarray:
         """The mesh, then the landmarks, in the image."""
         return _points(view.points, view.basis, self.shape, self.placement)
@@ -69,27 +72,19 @@ class Fit:
         self.placement = _folded(self.placement, view.pose_modes, self.shape)
 
 
-def m_step(
-    view: View, images: list[np.ndarray], problem: Problem, fit: Fit, steps: int, search: int = 0
-) -> None:
-    """Improve `fit`, coarse to fine. `images` is the picture at full, half and quarter size.
+def m_step(view: View, image: np.ndarray, problem: Problem, fit: Fit, steps: int, search: int = 0, coarse: bool = True) -> None:
+    """Improve `fit` on `image`, at a quarter of its size if `coarse`, and then at half.
 
-    Each level takes up to `steps` Gauss-Newton steps, after trying whole-pixel shifts up to `search`.
+    Each level takes up to `steps` Gauss-Newton steps. The coarse one first tries shifts up to `search`.
     """
-    half = halve(problem.template), halve(problem.weights)
-    quarter = halve(half[0]), halve(half[1])
+    half = halve(image), halve(problem.template), halve(problem.weights)
     rest, state = problem[2:], (view.points, view.basis, view.side, fit.placement, fit.shape)
-    if search:
-        _search(images[2], quarter[0], quarter[1], *state, search)
-    for level, pictures in ((2, quarter), (1, half)):
-        fit.cost = _descend(
-            images[level], pictures[0], pictures[1], *rest, view.texture_bases[level], *state, fit.texture, steps
-        )
-
-
-def pyramid(picture: np.ndarray) -> list[np.ndarray]:
-    half = halve(picture)
-    return [picture, half, halve(half)]
+    if coarse:
+        quarter = halve(half[0]), halve(half[1]), halve(half[2])
+        if search:
+            _search(quarter[0], quarter[1], quarter[2], *state, search)
+        _descend(quarter[0], quarter[1], quarter[2], *rest, view.texture_bases[2], *state, fit.texture, steps)
+    fit.cost = _descend(half[0], half[1], half[2], *rest, view.texture_bases[1], *state, fit.texture, steps)
 
 
 @kernel

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..compiled import I32, U64, F, kernel
 from ..simd import bilinear
+from ..window import invert
 
-INVERSION_ROUNDS = 4
+INVERSION_ROUNDS = 3
 
 
 def regular_grid(side: int) -> np.ndarray:
@@ -68,10 +69,10 @@ def warp(source: np.ndarray, mesh: np.ndarray, side: int) -> np.ndarray:
 
 
 @kernel
-def inverse(mesh: np.ndarray, side: int, rough: np.ndarray) -> np.ndarray:
-    """The mesh of the inverse warp, by fixed-point iteration from `rough`, an affine map that is near it."""
+def inverse(mesh: np.ndarray, side: int, placement: np.ndarray) -> np.ndarray:
+    """The mesh of the inverse warp, by fixed-point iteration. `placement` is an affine map near the mesh."""
     out = np.empty((side * side, 2), np.float32)
-    step = 2 / (side - 1)
+    step, rough = 2 / (side - 1), invert(placement)
     for node in range(side * side):
         x, y = node % side * step - 1, node // side * step - 1
         u, v = (

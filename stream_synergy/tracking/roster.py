@@ -166,7 +166,7 @@ class Roster:
         if share_inside(hypothesis.box, frame.width, frame.height) < LEAST_INSIDE:
             return False
         prepare(hypothesis, work)
-        run_em([hypothesis], work)
+        run_em({hypothesis: []}, work)
         neighbours = [track.hypothesis for track in self.live if _overlaps(hypothesis.box, [track.box], 0)]
         if neighbours:
             hypothesis.settle(hypothesis.against(neighbours))

@@ -48,7 +48,7 @@ def hypotheses(
         hypothesis = from_proposal(model, frame, proposal, work)
         steps: list[Explanation] = []
         prepare(hypothesis, work)
-        run_em([hypothesis], work, partial(_note, steps) if explained else None)
+        run_em({hypothesis: []}, work, partial(_note, steps) if explained else None)
         tested.append((Track(hypothesis, model.label, proposal.score), steps))
     boxes = np.array([track.box for track, _ in tested]).reshape(-1, 4)
     kept = suppress(boxes, np.array([track.score for track, _ in tested]), len(tested))

@@ -1,6 +1,7 @@
 """One object through time: its hypothesis, its motion, and how far it is believed."""
 
 import copy
+import math
 from collections.abc import Sequence
 from enum import Enum, auto
 from time import perf_counter
@@ -9,13 +10,13 @@ import cv2
 import numpy as np
 
 from ..em.appearance import KNOWN, POSTERIOR, SUPPORT
-from ..em.hypothesis import Cues, Hypothesis, Workspace
+from ..em.hypothesis import SURPRISE, Cues, Hypothesis, Workspace
 from ..em.loop import Watcher, centre, run_em
 from ..frame import Frame
 from ..model import logit
 from ..morphable.pose import framing
 from ..results import Box, Explanation, TrackedObject
-from ..window import apply, compose, window_to_bgr
+from ..window import apply, compose, shifted, window_to_bgr
 from .masks import Patch, trace
 
 #: The share of its last velocity that a track keeps, and the most frames' worth that it is carried for.
@@ -32,10 +33,13 @@ LEAST_SHARE = 0.06
 PATIENCE, OBSERVED_PATIENCE = 8, 2
 #: The observer's landmarks count in full from this much support; below, an occluder may be leading them.
 FULL_SUPPORT = 0.7
-#: The observer looks at every frame while the visible area changes by more than this share a frame.
-UNREST = 0.03
+#: The observer looks this often while the visible area changes by more than this share a frame, or the
+#: support is this low.
+RESTLESS_INTERVAL, UNREST, LOW_SUPPORT = 2, 0.04, 0.35
 #: An object is in full view at this share of its best support, which fades by this much a frame.
 FULL_VIEW, SUPPORT_FADE = 0.85, 0.001
+#: An object can claim pixels this far out in its window.
+CLAIM = 0.85
 HAND_OVER_MARGIN = 0.04
 _NO_KEYPOINTS = np.zeros((0, 2))
 
@@ -68,7 +72,7 @@ class Track:
         self.keepsakes: list[Hypothesis] = []
         self.best_support = hypothesis.support
         self._unobserved = 0
-        self._restless = True
+        self._interval: float = 1
         self._visible = hypothesis.visible
         self._from = hypothesis.pose
 
@@ -134,9 +138,7 @@ class Track:
         if not settings.warm_start:
             hypothesis.forget_parameters()
             self.velocity = (0.0, 0.0)
-        hypothesis.pose = hypothesis.pose.copy()
-        hypothesis.pose[0, 2] += self.velocity[0] * self._leap
-        hypothesis.pose[1, 2] += self.velocity[1] * self._leap
+        hypothesis.pose = shifted(hypothesis.pose, self.velocity[0] * self._leap, self.velocity[1] * self._leap)
         hypothesis.sample(frame, self._framed() if self.prompted else hypothesis.pose)
 
     def _framed(self) -> np.ndarray:
@@ -159,7 +161,7 @@ class Track:
             return
         if hypothesis.last is None:
             centre(hypothesis, frame, work)
-        elif self._restless or self._unobserved >= work.settings.observe_every:
+        elif self._unobserved >= min(self._interval, work.settings.observe_every):
             hypothesis.observe(work)
             if rivals and self._sees_one_of(rivals):
                 hypothesis.cues = Cues(figure=np.zeros_like(hypothesis.posterior), presence=-MAX_STAKE)
@@ -167,6 +169,8 @@ class Track:
                 hypothesis.cues = hypothesis.cues._replace(
                     trust=hypothesis.cues.trust * (hypothesis.support / FULL_SUPPORT) ** 2
                 )
+        else:
+            hypothesis.glancing = work.settings.glances and hypothesis.surprise < SURPRISE
 
     def _sees_one_of(self, rivals: Sequence["Track"]) -> bool:
         """Whether the observer has described a neighbour that stands in this window."""
@@ -194,14 +198,14 @@ class Track:
         self.best_support = max(hypothesis.support, self.best_support - SUPPORT_FADE)
         self.unseen_frames = 0 if self.in_view else self.unseen_frames + 1
         change, self._visible = abs(hypothesis.visible - self._visible), hypothesis.visible
-        self._restless = self.state is State.TENTATIVE or change > UNREST * hypothesis.area
+        restless = change > UNREST * hypothesis.area or hypothesis.support < LOW_SUPPORT
+        self._interval = 1 if self.state is State.TENTATIVE else RESTLESS_INTERVAL if restless else math.inf
         if len(hypothesis.model.views) > 1 and cues.figure is not None and cues.trust > 0.5:
             self._hand_over(cues.figure)
         hypothesis.learn(work)
 
     def _measure_velocity(self) -> None:
         hypothesis = self.hypothesis
-        moved = hypothesis.pose[:, 2] - self._from[:, 2]
         if self.prompted:
             # The shape modes carry part of the motion, so measure it on the object itself.
             side = hypothesis.view.side
@@ -210,6 +214,8 @@ class Track:
             moved = apply(hypothesis.window_pose, places[0] / weights.sum()) - apply(
                 self._from, places[1] / weights.sum()
             )
+        else:
+            moved = hypothesis.pose[:, 2] - self._from[:, 2]
         # A hidden object coasts to a halt.
         gain = (1 - VELOCITY_MEMORY) / max(self._leap, 1 / MAX_LEAP) * (1 if self.in_view else 0.8)
         (x, y), (dx, dy) = self.velocity, moved.tolist()
@@ -232,7 +238,7 @@ class Track:
 
     def report(self, patch: Patch, frame: Frame) -> TrackedObject:
         hypothesis = self.hypothesis
-        silhouette, to_frame = hypothesis.beliefs[..., 0].copy(), hypothesis.to_frame
+        silhouette, to_frame = hypothesis.beliefs[..., 0], hypothesis.to_frame.view()
         named = hypothesis.model.traits.keypoint_names
         keypoints = (
             apply(hypothesis.window_pose, hypothesis.mesh[hypothesis.view.side**2 :])
@@ -256,44 +262,52 @@ class Track:
         )
 
 
-def follow(
-    tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None
-) -> None:
+def follow(tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None) -> None:
     """Take the tracks through one frame: predict, observe, oversegment, EM, learn."""
     seconds, began = work.seconds, perf_counter()
     for track in tracks:
         track.predict(frame, leap, work)
     seconds["oversegment"] += perf_counter() - began
-    for group in _overlapping(tracks):
+    # A group goes through all its steps at once, while its pictures are in the processor's cache.
+    for group in _rivalries(tracks):
         began = perf_counter()
-        for track in group:
-            track.observe(frame, [other for other in group if other is not track], work)
+        for track, rivals in group.items():
+            track.observe(frame, rivals, work)
         observed = perf_counter()
         for track in group:
             track.hypothesis.oversegment(work)
         seconds["detect"] += observed - began
         seconds["oversegment"] += perf_counter() - observed
-        run_em([track.hypothesis for track in group], work, watch)
+        run_em({t.hypothesis: [r.hypothesis for r in rivals] for t, rivals in group.items()}, work, watch)
         began = perf_counter()
         for track in group:
             track.conclude(work)
         seconds["m_step"] += perf_counter() - began
 
 
-def _overlapping(tracks: Sequence[Track]) -> list[list[Track]]:
-    """The tracks in groups, such that no two groups can claim one pixel."""
+def _rivalries(tracks: Sequence[Track]) -> list[dict[Track, list[Track]]]:
+    """Each track with those that can claim a pixel of its own, in groups that have nothing between them."""
     if len(tracks) < 2:
-        return [list(tracks)] if tracks else []
-    poses = np.array([track.hypothesis.window_pose for track in tracks])
-    centres, reaches = poses[:, :, 2], 0.85 * np.hypot(poses[:, :, 0], poses[:, :, 1])
-    near = (np.abs(centres[:, None] - centres) < reaches[:, None] + reaches).all(2)
-    groups = list(range(len(tracks)))
-    for first, second in np.argwhere(np.triu(near, 1)).tolist():
-        groups = [groups[first] if group == groups[second] else group for group in groups]
-    return [
-        [track for track, group in zip(tracks, groups, strict=True) if group == key]
-        for key in sorted(set(groups))
-    ]
+        return [{track: []} for track in tracks]
+    rivals: dict[Track, list[Track]] = {track: [] for track in tracks}
+    reaches: list[tuple[Track, float, float, float, float]] = []
+    for track in tracks:
+        (a, b, x), (c, d, y) = track.hypothesis.window_pose.tolist()
+        across, down = CLAIM * math.hypot(a, b), CLAIM * math.hypot(c, d)
+        for other, u, v, wide, high in reaches:
+            if abs(x - u) < across + wide and abs(y - v) < down + high:
+                rivals[track].append(other)
+                rivals[other].append(track)
+        reaches.append((track, x, y, across, down))
+    groups = []
+    while rivals:
+        group, waiting = {}, [next(iter(rivals))]
+        while waiting:
+            if (track := waiting.pop()) in rivals:
+                group[track] = rivals.pop(track)
+                waiting += group[track]
+        groups.append(group)
+    return groups
 
 
 def explain(hypothesis: Hypothesis, id: int) -> Explanation:

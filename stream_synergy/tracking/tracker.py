@@ -183,7 +183,7 @@ class Tracker:
             hypothesis = from_mask(model, frame, prompt.mask, self._work)
         else:
             hypothesis = from_box(model, frame, prompt.box_within(frame), self._work)
-            run_em([hypothesis], self._work)
+            run_em({hypothesis: []}, self._work)
             if hypothesis.support < 0.3:
                 # Nothing stands out in the box, so all of it is the object.
                 hypothesis.accept((hypothesis.template[..., 3] > 0).astype(np.float32))

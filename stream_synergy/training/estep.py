@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -14,7 +15,7 @@ from ..detectors.protocol import Proposal
 from ..em import loop
 from ..em.appearance import POSTERIOR, SUPPORT
 from ..em.estep import WHOLE_OUTPUTS, EStep
-from ..em.evidence import CONTEXT, MAX_LOGIT, SIZE, TERMS
+from ..em.evidence import CONTEXT, TERMS
 from ..em.hypothesis import Hypothesis, Workspace
 from ..frame import Frame
 from ..model import Model
@@ -41,6 +42,8 @@ VARIANTS = (
     {"learning": False},
     {"m_step": False},
     {"warm_start": False},
+    {"glances": False},
+    {"observe_every": 1},
 )
 VARIANT_SHARE = 0.1
 #: Below this IoU an episode ends: the evidence no longer says which object is meant.
@@ -56,62 +59,48 @@ class Record(NamedTuple):
 
     channels: np.ndarray
     labels: np.ndarray
-    terms: np.ndarray
     visible: np.ndarray
     whole: np.ndarray
     inside: np.ndarray
 
 
 def net_only() -> np.ndarray:
-    return np.eye(len(TERMS), dtype=np.float32)[CONTEXT]
+    """`EStep.weights` that follow the context and nothing else."""
+    weights = np.zeros((2, len(TERMS) + 1), np.float32)
+    weights[:, CONTEXT], weights[:, -1] = 1, DETAIL
+    return weights
 
 
-def record(hypothesis: Hypothesis, visible: np.ndarray, whole: np.ndarray) -> Record:
-    """`visible` and `whole` are uint8 shares of the frame's pixels."""
-    size = (hypothesis.model.size,) * 2
-    channels = (
-        np.rint(hypothesis.channels[1:-1, 1:-1] * np.float32(1 / QUANTUM)).clip(-127, 127).astype(np.int8)
-    )
-    visible, whole = (
-        warped(truth, hypothesis.to_frame, size, cv2.BORDER_CONSTANT) for truth in (visible, whole)
-    )
-    inside = hypothesis.window[..., 3] > 0
-    return Record(
-        channels,
-        hypothesis.segments.labels.astype(np.int16),
-        hypothesis.terms.astype(np.float16),
-        visible,
-        whole,
-        inside,
-    )
+def in_window(truth: np.ndarray, hypothesis: Hypothesis) -> np.ndarray:
+    return warped(truth, hypothesis.to_frame, hypothesis.posterior.shape, cv2.BORDER_CONSTANT)
 
 
-def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) -> list[Record]:
-    """Track through one random episode, and record every E-step."""
+def record(hypothesis: Hypothesis, shot: Shot) -> Record:
+    channels = np.rint(hypothesis.channels[1:-1, 1:-1] * np.float32(1 / QUANTUM)).clip(-127, 127).astype(np.int8)
+    visible, whole = in_window(shot.visible[HERO], hypothesis), in_window(shot.whole[HERO], hypothesis)
+    return Record(channels, hypothesis.segments.labels.astype(np.int16), visible, whole, hypothesis.window[..., 3] > 0)
+
+
+def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator, watch: Callable[..., None]) -> None:
+    """Track through one random episode. `watch(hypothesis, shot)` sees every E-step."""
     work.settings = Settings(**pick(VARIANTS, rng) if rng.random() < VARIANT_SHARE else {})
-    records: list[Record] = []
-
-    def watch(hypothesis: Hypothesis) -> None:
-        records.append(record(hypothesis, shot.visible[HERO], shot.whole[HERO]))
-
     hypothesis, shots, shot = (_start_category if model.detector else _start_object)(model, stage, work, rng)
     if not hypothesis:
-        return records
+        return
     if not hasattr(hypothesis, "posterior"):  # only a mask needs no EM
-        loop.run_em([hypothesis], work, watch)
+        loop.run_em({hypothesis: []}, work, partial(watch, shot=shot))
     track = Track(hypothesis, "", 1.0)
     track.state = State.ACTIVE
     track.conclude(work)
     failures = 0
-    for shot in shots:  # noqa: B007
+    for shot in shots:
         if not model.detector and rng.random() < SPOILT:
             _spoil(hypothesis, rng)
-        follow([track], Frame.from_array(shot.image), 1.0, work, watch)
-        truth, found = records[-1].visible > 127, hypothesis.posterior > 0.5
+        follow([track], Frame.from_array(shot.image), 1.0, work, partial(watch, shot=shot))
+        truth, found = in_window(shot.visible[HERO], hypothesis) > 127, hypothesis.posterior > 0.5
         failures += (truth & found).sum() + 20 < DERAILED * (truth | found).sum()
         if failures > 2 or track.unseen_frames > 4:
             break
-    return records
 
 
 Start = tuple[Hypothesis | None, Iterator[Shot], Shot]
@@ -161,12 +150,7 @@ def _turned(sample: Record, rng: np.random.Generator, anyhow: bool) -> Record:
     """The record mirrored or not and, for an object that may lie `anyhow`, turned over too."""
     across, down = pick((1, -1), rng), pick((1, -1), rng) if anyhow else 1
     axes = pick(((0, 0), (0, 1)), rng) if anyhow else (0, 0)
-    pictures = {
-        name: picture[::down, ::across].swapaxes(*axes)
-        for name, picture in sample._asdict().items()
-        if name != "terms"
-    }
-    return sample._replace(**pictures)
+    return Record._make(picture[::down, ::across].swapaxes(*axes) for picture in sample)
 
 
 def _spoil(hypothesis: Hypothesis, rng: np.random.Generator) -> None:
@@ -191,68 +175,68 @@ def _cells(picture: np.ndarray) -> np.ndarray:
     return picture.reshape(half, 2, half, 2).swapaxes(1, 2).reshape(half, half, 4)
 
 
-def _answer(learner: Learner, sample: Record) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-    """The net's logits for a record, in its cells, and a function that averages such values by segment."""
+def _learn_from(learner: Learner, sample: Record, whole: bool) -> None:
+    """The cross-entropy's gradient, through the averaging over segments that follows the net."""
     np.multiply(sample.channels, np.float32(QUANTUM), out=learner.run.activations[0])
     learner.run.forward()
-    labels = _cells(sample.labels).astype(np.intp)
+    outputs, errors = learner.run.activations[-1], learner.errors[-1]
+    labels, inside = _cells(sample.labels).astype(np.intp), _cells(sample.inside)
+    sizes = np.bincount(labels.ravel())
 
-    def by_segment(values: np.ndarray) -> np.ndarray:
-        return (np.bincount(labels.ravel(), values.ravel(), len(sample.terms)) / sample.terms[:, SIZE])[
-            labels
-        ]
+    def pooled(values: np.ndarray) -> np.ndarray:
+        return DETAIL * values + (1 - DETAIL) * (np.bincount(labels.ravel(), values.ravel()) / sizes)[labels]
 
-    return learner.run.activations[-1][..., :WHOLE_OUTPUTS], by_segment
+    part = np.s_[..., :WHOLE_OUTPUTS]
+    errors[part] = pooled((expit(pooled(outputs[part])) - _cells(sample.visible) / 255) * inside)
+    if whole:
+        part = np.s_[..., WHOLE_OUTPUTS : 2 * WHOLE_OUTPUTS]
+        errors[part] = WHOLE_WEIGHT * (expit(outputs[part]) - _cells(sample.whole) / 255) * inside
+    learner.backward()
 
 
-def train_e_step(
-    model: Model, stage: Stage, steps: int, rng: np.random.Generator, pace: float = 1.0
-) -> Model:
-    """Improve the model's context net in place, and return the model with its sigmoid fitted anew."""
+def train_e_step(model: Model, stage: Stage, steps: int, rng: np.random.Generator, pace: float = 1.0) -> Model:
+    """Improve the model's context net in place, and return the model with its sigmoids fitted anew."""
     net = model.e_step.net
     assert net
-    model, work = replace(model, e_step=EStep(net_only(), DETAIL, net)), Workspace(Settings())
+    model, work = replace(model, e_step=EStep(net_only(), net)), Workspace(Settings())
     learner = Learner(net, model.size, model.size, steps, RATE * pace)
     store: deque[Record] = deque(maxlen=STORE_BYTES // (24 * model.size**2))
     recorded = 0
+
+    def keep(hypothesis: Hypothesis, shot: Shot) -> None:
+        nonlocal recorded
+        if not hypothesis.glancing:
+            store.append(record(hypothesis, shot))
+            recorded += 1
+
     for step in trange(steps, desc="E-step", disable=None):
         while recorded < (step + 30) * BATCH / REUSE:
-            records = play(model, stage, work, rng)
-            store.extend(records)
-            recorded += len(records)
+            play(model, stage, work, rng, keep)
         for _ in range(BATCH):
-            sample = _turned(pick(store, rng), rng, anyhow=not model.detector)
-            logits, by_segment = _answer(learner, sample)
-            inside, errors = _cells(sample.inside), learner.errors[-1]
-            wrong = (
-                expit(DETAIL * logits + (1 - DETAIL) * by_segment(logits))
-                - _cells(sample.visible) / np.float32(255)
-            ) * inside
-            errors[..., :WHOLE_OUTPUTS] = DETAIL * wrong + (1 - DETAIL) * by_segment(wrong)
-            whole = np.s_[..., WHOLE_OUTPUTS : 2 * WHOLE_OUTPUTS]
-            errors[whole] = (
-                WHOLE_WEIGHT
-                * (expit(learner.run.activations[-1][whole]) - _cells(sample.whole) / np.float32(255))
-                * inside
-            )
-            learner.backward()
+            _learn_from(learner, _turned(pick(store, rng), rng, not model.detector), not model.detector)
         learner.step()
-    rows, answers = [], []
-    # The sigmoid is fitted on episodes that the net has not seen, or it would trust the net too much.
-    fresh = (play(model, stage, work, rng) for _ in range(min(steps // 8, SIGMOID_EPISODES)))
-    for sample in (sample for records in fresh for sample in records[::3]):
-        logits, by_segment = _answer(learner, sample)
-        logits = logits.clip(-MAX_LOGIT, MAX_LOGIT)
-        chosen = np.flatnonzero(_cells(sample.inside) & (rng.random(logits.shape) < 200 / logits.size))
-        mean, terms = (
-            by_segment(logits).ravel()[chosen],
-            sample.terms[_cells(sample.labels).ravel()[chosen], :CONTEXT],
-        )
-        rows.append(np.column_stack([terms, mean, logits.ravel()[chosen] - mean]))
-        answers.append(_cells(sample.visible).ravel()[chosen] / 255)
-    prior = np.append(net_only(), DETAIL)
-    weights = logistic(np.concatenate(rows), np.concatenate(answers), prior, SIGMOID_PRIOR) if rows else prior
-    return replace(model, e_step=EStep(weights[:-1].astype(np.float32), float(weights[-1]), net))
+    return _with_sigmoids(model, stage, min(steps // 8, SIGMOID_EPISODES), rng)
+
+
+def _with_sigmoids(model: Model, stage: Stage, episodes: int, rng: np.random.Generator) -> Model:
+    """They are fitted on episodes that the net has not seen, or they would trust it too much."""
+    samples: tuple[list[np.ndarray], list[np.ndarray]] = [], []
+
+    def keep(hypothesis: Hypothesis, shot: Shot) -> None:
+        context = hypothesis.context
+        chosen = (hypothesis.window[..., 3] > 0) & (rng.random(context.shape) < 70 / context.size)
+        terms = hypothesis.terms[hypothesis.segments.labels[chosen], : len(TERMS)]
+        truth = in_window(shot.visible[HERO], hypothesis)[chosen] / 255
+        samples[hypothesis.glancing].append(np.column_stack([terms, context[chosen] - terms[:, CONTEXT], truth]))
+
+    work, weights = Workspace(Settings()), net_only()
+    for _ in range(episodes):
+        play(model, stage, work, rng, keep)
+    for row, found in zip(weights, samples, strict=True):
+        if found:
+            table = np.concatenate(found)
+            row[:] = logistic(table[:, :-1], table[:, -1], row, SIGMOID_PRIOR)
+    return replace(model, e_step=EStep(weights, model.e_step.net))
 
 
 def logistic(rows: np.ndarray, answers: np.ndarray, prior: np.ndarray, strength: float = 1.0) -> np.ndarray:

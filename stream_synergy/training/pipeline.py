@@ -76,7 +76,7 @@ def train(
             dataset, [cut_out(e.image, e.mask, SHAPE_SIZE) for e in dataset.examples], occluders, recipe, rng
         )
         untrained = EStep(
-            estep.net_only(), 0.0, _start(context_net(wide=True), shipped("object").e_step.net, recipe, rng)
+            estep.net_only(), _start(context_net(wide=True), shipped("object").e_step.net, recipe, rng)
         )
         model = Model(
             replace(traits, label="object", keypoint_names=()), (prompt_view(PROMPT_WINDOW),), untrained
@@ -130,7 +130,7 @@ def train(
     stage = replace(stage, sprites=exact)
     if recipe.e_step == "sigmoid":
         return train_sigmoid(Model(traits, views, prior_only(), detector, observer), stage, rng)
-    untrained = EStep(estep.net_only(), 0.0, _start(context_net(wide=False), kin.e_step.net, recipe, rng))
+    untrained = EStep(estep.net_only(), _start(context_net(wide=False), kin.e_step.net, recipe, rng))
     return estep.train_e_step(
         Model(traits, views, untrained, detector, observer), stage, recipe.e_step_steps, rng, pace**2
     )

@@ -10,7 +10,7 @@ from tqdm import trange
 from ..detectors.boxes import overlap
 from ..detectors.protocol import Detector, Proposal
 from ..em import loop
-from ..em.estep import EStep
+from ..em.estep import DETAIL, EStep
 from ..em.evidence import PAPER_TERMS, SIZE, TERMS
 from ..em.hypothesis import Workspace
 from ..frame import Frame
@@ -19,7 +19,7 @@ from ..scenes.paint import PHOTO, Camera, backdrop, paste, pick, spread
 from ..scenes.sprites import CONTEXT, VISIBLE
 from ..settings import Settings
 from ..window import half_sizes, placed
-from .estep import logistic, record
+from .estep import in_window, logistic
 from .snapshots import Stage
 
 ROUNDS, STILLS = 2, 250
@@ -29,8 +29,12 @@ EXTENT, PICTURE = (55, 85), (200, 140)
 Still = tuple[Frame, Proposal, np.ndarray]
 
 
+def _plain(weights: np.ndarray) -> EStep:
+    return EStep(np.tile(np.pad(weights, (0, DETAIL + 1 - PAPER_TERMS)), (2, 1)).astype(np.float32), None)
+
+
 def prior_only() -> EStep:
-    return EStep(np.eye(len(TERMS), dtype=np.float32)[TERMS.index("support")], 0.0, None)
+    return _plain(np.eye(PAPER_TERMS)[TERMS.index("support")])
 
 
 def train_sigmoid(model: Model, stage: Stage, rng: np.random.Generator) -> Model:
@@ -43,14 +47,13 @@ def train_sigmoid(model: Model, stage: Stage, rng: np.random.Generator) -> Model
         for frame, proposal, truth in stills:
             hypothesis = loop.from_proposal(model, frame, proposal, work)
             loop.prepare(hypothesis, work)
-            loop.run_em([hypothesis], work)
-            sample = record(hypothesis, truth, truth)
+            loop.run_em({hypothesis: []}, work)
             rows.append(hypothesis.terms[:, :PAPER_TERMS])
-            totals = np.bincount(sample.labels.ravel(), sample.visible.ravel() / 255, len(sample.terms))
+            totals = np.bincount(hypothesis.segments.labels.ravel(), in_window(truth, hypothesis).ravel() / 255)
             shares.append(totals / hypothesis.terms[:, SIZE])
         weights = logistic(np.concatenate(rows).astype(float), np.concatenate(shares), np.zeros(PAPER_TERMS))
         model = replace(
-            model, e_step=EStep(np.pad(weights, (0, len(TERMS) - PAPER_TERMS)).astype(np.float32), 0.0, None)
+            model, e_step=_plain(weights)
         )
     return model
 
