@@ -1,5 +1,5 @@
 # Less bottom-up work, one EM iteration a frame, and outlines on the window's grid.
 detect_every: 60
-observe_every: 12
+observe_every: 16
 em_iterations: 1
 outline_pixels: 100

@@ -79,7 +79,7 @@ class Model:
         if len({(view.size, view.basis.shape, view.texture_modes.shape) for view in self.views}) != 1:
             raise ValueError("the views differ in size")
         if self.observer:
-            check_observer(self.observer, self.size, len(self.views[0].landmarks))
+            check_observer(self.observer, len(self.views[0].landmarks))
         if self.e_step.net and self.size % max(self.e_step.net.strides):
             raise ValueError("the E-step does not suit the window")
 

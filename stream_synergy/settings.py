@@ -25,11 +25,15 @@ class Settings:
     em_iterations: int = setting(4, "the most EM iterations a frame", 1, 20)
     threads: int = setting(0, "threads to use; 0 is one a core", 0, 256)
     warm_start: bool = setting(True, "start EM from the previous frame's parameters")
-    observe_every: int = setting(6, "frames between bottom-up looks at an object that is in plain view", 1, 100
+    observe_every: int = setting(
+        8,
+        "frames between the observer's looks at an object in plain view; a quarter of it without keypoints",
+        1,
+        100,
     )
     glances: bool = setting(True, "between those, leave the context net out while nothing surprises")
     outline_pixels: float = setting(
-        8.0, "refine an outline whose grid is coarser than this many pixels", 1, 10_000
+        12.0, "refine an outline whose grid is coarser than this many pixels", 1, 10_000
     )
     m_step: bool = setting(True, "fit the morphable model; off, it only follows the prediction")
     weighted_fit: bool = setting(True, "weight the M-step by the E-step's posterior")

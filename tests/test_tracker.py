@@ -19,7 +19,7 @@ FACE = astronaut(90)
 
 def test_the_clip_is_tracked_well_and_the_same_every_run():
     truth = [line.split() for line in CLIP.with_suffix(".txt").read_text().splitlines()]
-    runs = [list(stream_synergy.track(CLIP, config=Settings(threads=threads))) for threads in (0, 1)]
+    runs = [list(stream_synergy.track(CLIP, config=Settings(threads=threads))) for threads in (4, 1)]
     for first, second in zip(*runs, strict=True):
         assert [o.id for o in first.objects] == [o.id for o in second.objects] == [1, 2]
         assert all(np.array_equal(a.mask, b.mask) for a, b in zip(first.objects, second.objects, strict=True))

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..compiled import F, kernel
 from ..frame import Frame
+from ..morphable.warp import halve
 from ..nets.net import Layer, Net, Pass
 from ..window import placed, sample_window
 from .boxes import suppress
@@ -26,6 +27,8 @@ LAYERS = (
 STRIDE = 8
 #: The net finds objects whose sqrt(width x height) is between these, in its own pixels.
 SMALLEST, LARGEST = 17.0, 38.0
+#: It has been trained a little beyond them, down to this.
+LIMIT = 0.9 * SMALLEST
 #: The outputs at each cell.
 SCORE, X, Y, LOG_WIDTH, LOG_HEIGHT, ANGLE = range(6)
 
@@ -40,12 +43,12 @@ def fill_input(run: Pass, window: np.ndarray) -> None:
 @kernel
 def _normalise(window: np.ndarray, mean: np.ndarray, contrast: np.ndarray, out: np.ndarray) -> None:
     for y in range(window.shape[0]):
+        old, new = window[y].reshape(-1), out[y + 1, 1:].reshape(-1)
         for x in range(window.shape[1]):
             colour_gain = F(6) / (mean[y, x] + F(0.7))
-            out[y + 1, x + 1, 0] = (window[y, x, 0] - mean[y, x]) / (contrast[y, x] + F(0.015))
-            out[y + 1, x + 1, 1] = window[y, x, 1] * colour_gain
-            out[y + 1, x + 1, 2] = window[y, x, 2] * colour_gain
-            out[y + 1, x + 1, 3] = window[y, x, 0] * F(2)
+            new[4 * x] = (old[4 * x] - mean[y, x]) / (contrast[y, x] + F(0.015))
+            new[4 * x + 1], new[4 * x + 2] = old[4 * x + 1] * colour_gain, old[4 * x + 2] * colour_gain
+            new[4 * x + 3] = old[4 * x] * F(2)
 
 
 class NetDetector:
@@ -59,7 +62,7 @@ class NetDetector:
         self._idle: dict[tuple[int, int], list[Pass]] = {}
 
     def detect(self, frame: Frame, min_size: float, min_score: float, limit: int) -> list[Proposal]:
-        zoom = max(min_size, SMALLEST / 2) / SMALLEST
+        zoom = max(min_size, SMALLEST / 2) / LIMIT
         height, width = (math.ceil(n / zoom / STRIDE) * STRIDE for n in (frame.height, frame.width))
         runs = self._idle.pop((height, width), None) or self._pyramid(height, width)
         level = sample_window(frame, placed(0, 0, zoom, zoom), height, width)
@@ -67,13 +70,14 @@ class NetDetector:
         found = []
         for run in runs:
             rows, columns = run.activations[0].shape[:2]
-            level = cv2.copyMakeBorder(
-                level, 0, rows - len(level), 0, columns - level.shape[1], cv2.BORDER_REPLICATE
-            )
+            if level.shape[:2] != (rows, columns):
+                level = cv2.copyMakeBorder(
+                    level, 0, rows - len(level), 0, columns - level.shape[1], cv2.BORDER_REPLICATE
+                )
             fill_input(run, level)
             run.forward()
             found.append(_cells_above(run.activations[-1], threshold, zoom))
-            level, zoom = cv2.resize(level, (columns // 2, rows // 2), interpolation=cv2.INTER_AREA), zoom * 2
+            level, zoom = halve(level), zoom * 2
         self._idle = {(height, width): runs}
         cells = np.concatenate(found)
         return [

@@ -37,10 +37,15 @@ def observer_net(window: int, points: int) -> Net:
     return Net(4, [*layers, Layer(12, CELL * CELL, 1, relu=False)])
 
 
-def check_observer(net: Net, window: int, points: int) -> None:
-    expected = observer_net(window, points)
+def window_of(net: Net) -> int:
+    """The side of the window that an observer reads."""
+    return max(net.strides)
+
+
+def check_observer(net: Net, points: int) -> None:
+    expected = observer_net(window_of(net), points)
     if (net.layers, net.channels) != (expected.layers, expected.channels):
-        raise ValueError("the observer does not suit the window and the landmarks")
+        raise ValueError("the observer does not suit the landmarks")
 
 
 def observe(run: Pass, window: np.ndarray, points: int) -> Observation:

@@ -45,7 +45,9 @@ class EStep:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "EStep":
-        return cls(arrays["terms"].astype(np.float32), Net.from_arrays(arrays) if "layers" in arrays else None)
+        return cls(
+            arrays["terms"].astype(np.float32), Net.from_arrays(arrays) if "layers" in arrays else None
+        )
 
 
 def context_net(wide: bool) -> Net:
@@ -95,7 +97,14 @@ def carried_logits(memory: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def log_odds(terms: np.ndarray, labels: np.ndarray, context: np.ndarray, weights: np.ndarray, before: np.ndarray, warm: bool) -> np.ndarray:
+def log_odds(
+    terms: np.ndarray,
+    labels: np.ndarray,
+    context: np.ndarray,
+    weights: np.ndarray,
+    before: np.ndarray,
+    warm: bool,
+) -> np.ndarray:
     """Each pixel's log odds against the background. Also fills in the CONTEXT term.
 
     In a `warm` start they lean on those of `before`, where neither the segment nor the window has changed.
@@ -155,7 +164,12 @@ def add_rival(
 
 @kernel
 def settle(
-    logits: np.ndarray, window: np.ndarray, whole: np.ndarray, synthesis: np.ndarray, memory: np.ndarray, used: np.ndarray
+    logits: np.ndarray,
+    window: np.ndarray,
+    whole: np.ndarray,
+    synthesis: np.ndarray,
+    memory: np.ndarray,
+    used: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, float, float, float, float]:
     """The posterior, the beliefs that `appearance.learn` takes, and four numbers.
 
@@ -163,7 +177,12 @@ def settle(
     the sum of its squared change from `used`. The whole object is its support, unless `whole` holds logits.
     """
     posterior, beliefs = np.empty_like(logits), np.empty_like(window)
-    r, flat, image, believed = posterior.reshape(-1), logits.reshape(-1), window.reshape(-1), beliefs.reshape(-1)
+    r, flat, image, believed = (
+        posterior.reshape(-1),
+        logits.reshape(-1),
+        window.reshape(-1),
+        beliefs.reshape(-1),
+    )
     own, known, old = synthesis.reshape(-1), memory.reshape(-1), used.reshape(-1)
     extents, given = np.empty(len(r), np.float32), whole.reshape(-1)
     for i in range(len(r)):

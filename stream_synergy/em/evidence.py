@@ -52,7 +52,12 @@ MAX_PRIOR_COST = 3.0
 
 @kernel
 def compare(
-    window: np.ndarray, synthesis: np.ndarray, memory: np.ndarray, before: np.ndarray, colours: np.ndarray, bins: np.ndarray
+    window: np.ndarray,
+    synthesis: np.ndarray,
+    memory: np.ndarray,
+    before: np.ndarray,
+    colours: np.ndarray,
+    bins: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """For each pixel: its squared luma, its normalised error, its change, and its two colour ratios' sum.
 
@@ -61,17 +66,31 @@ def compare(
     surprise: the share of the object that has stopped matching its template, or has begun to again.
     """
     out = np.empty_like(window)
-    image, own, known, past = window.reshape(-1), synthesis.reshape(-1), memory.reshape(-1), before.reshape(-1)
+    image, own, known, past = (
+        window.reshape(-1),
+        synthesis.reshape(-1),
+        memory.reshape(-1),
+        before.reshape(-1),
+    )
     flat, ratios = out.reshape(-1), np.empty(len(bins), np.float32)
     for i in range(len(bins)):
         ratios[i] = colours[RECENT_RATIO, bins[i]] + colours[LASTING_RATIO, bins[i]]
     surprised, area = F(0), F(1)
     for i in range(len(bins)):
         luma, blue, red, inside = image[4 * i], image[4 * i + 1], image[4 * i + 2], image[4 * i + 3]
-        error = (luma - own[4 * i]) ** 2 + F(CHROMA_WEIGHT) * ((blue - own[4 * i + 1]) ** 2 + (red - own[4 * i + 2]) ** 2)
-        change = (luma - past[4 * i]) ** 2 + F(CHROMA_WEIGHT) * ((blue - past[4 * i + 1]) ** 2 + (red - past[4 * i + 2]) ** 2)
+        error = (luma - own[4 * i]) ** 2 + F(CHROMA_WEIGHT) * (
+            (blue - own[4 * i + 1]) ** 2 + (red - own[4 * i + 2]) ** 2
+        )
+        change = (luma - past[4 * i]) ** 2 + F(CHROMA_WEIGHT) * (
+            (blue - past[4 * i + 1]) ** 2 + (red - past[4 * i + 2]) ** 2
+        )
         error = min(error / known[4 * i + VARIANCE], F(MAX_ERROR))
-        flat[4 * i], flat[4 * i + 1], flat[4 * i + 2], flat[4 * i + 3] = luma * luma, error, change, ratios[i] * inside
+        flat[4 * i], flat[4 * i + 1], flat[4 * i + 2], flat[4 * i + 3] = (
+            luma * luma,
+            error,
+            change,
+            ratios[i] * inside,
+        )
         r = known[4 * i + POSTERIOR]
         returned = F(r < F(0.2)) * F(known[4 * i + KNOWN] > F(0.7)) * F(error < F(1))
         surprised += (r * F(error > F(SURPRISING)) + returned) * inside
@@ -93,7 +112,11 @@ def segment_terms(
     generative: bool,
 ) -> np.ndarray:
     """A row of TERMS for each of `count` segments, under these shape and texture parameters."""
-    sums, sizes, segment = np.zeros((count, 4, 4), np.float32), np.zeros(count, np.float32), labels.reshape(-1)
+    sums, sizes, segment = (
+        np.zeros((count, 4, 4), np.float32),
+        np.zeros(count, np.float32),
+        labels.reshape(-1),
+    )
     for i in range(len(segment)):
         at = 16 * segment[i]
         sizes[U64(segment[i])] += F(1)
@@ -117,7 +140,10 @@ def segment_terms(
         terms[s, 2] = F(-0.5) * (F(1) + np.log(spread / unit)) * on
         terms[s, 5] = np.log((F(1) + support) / (F(1) - support))
         terms[s, 6] = (sums[s, 2, FIGURE] * share * F(2) - F(1)) * inside
-        terms[s, 7], terms[s, 8] = sums[s, 3, 3] * share, (sums[s, 2, POSTERIOR] * share * F(2) - F(1)) * inside
+        terms[s, 7], terms[s, 8] = (
+            sums[s, 3, 3] * share,
+            (sums[s, 2, POSTERIOR] * share * F(2) - F(1)) * inside,
+        )
         terms[s, CONTEXT], terms[s, SIZE], terms[s, CHANGE] = 0, n, sums[s, 3, 2] * share / unit
     return terms
 
@@ -141,7 +167,12 @@ def fill_channels(
     size = len(window)
     luma0, blue0, red0, contrast = F(levels[0]), F(levels[1]), F(levels[2]), F(levels[3])
     gain, knee, on = F(1) / (contrast + F(0.06)), F(0.4) * contrast + F(0.01), F(generative)
-    image, own, known, past = window.reshape(-1), synthesis.reshape(-1), memory.reshape(-1), before.reshape(-1)
+    image, own, known, past = (
+        window.reshape(-1),
+        synthesis.reshape(-1),
+        memory.reshape(-1),
+        before.reshape(-1),
+    )
     found, segment, pixels = compared.reshape(-1), labels.reshape(-1), size * size
     # Four pictures of four channels each: loops over those vectorise, and one over sixteen would not.
     groups = np.empty((4, 4 * pixels), np.float32)
@@ -167,7 +198,10 @@ def fill_channels(
         c[4 * i + 3] = min(max(past[4 * i + 3] * F(0.3), F(-1)), F(1)) * inside
     for i in range(pixels):
         inside, s = image[4 * i + 3], U64(segment[i])
-        d[4 * i], d[4 * i + 1] = colours[RECENT_RATIO, bins[i]] * inside, colours[LASTING_RATIO, bins[i]] * inside
+        d[4 * i], d[4 * i + 1] = (
+            colours[RECENT_RATIO, bins[i]] * inside,
+            colours[LASTING_RATIO, bins[i]] * inside,
+        )
         d[4 * i + 2], d[4 * i + 3] = terms[s, 8] + F(0.3) * terms[s, 7], F(0.3) * (terms[s, 1] - terms[s, 2])
     zero = np.zeros(4, np.float32)
     for y in range(size):

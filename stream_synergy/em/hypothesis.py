@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..compiled import kernel, sigmoid
-from ..detectors.observer import observe
+from ..detectors.observer import observe, window_of
 from ..frame import Frame
 from ..model import Model
 from ..morphable.model import FILL, POSE_MODES
@@ -120,9 +120,12 @@ class Hypothesis:
 
     @property
     def zoom(self) -> float:
-        """Frame pixels to a window pixel."""
+        """Frame pixels to a pixel of the finest window that the model reads."""
+        observer = self.model.observer
         half_width, half_height = half_sizes(self.window_pose)
-        return 2 * math.sqrt(half_width * half_height) / self.model.size
+        return (
+            2 * math.sqrt(half_width * half_height) / (window_of(observer) if observer else self.model.size)
+        )
 
     @property
     def angle(self) -> float:
@@ -137,24 +140,36 @@ class Hypothesis:
     def sample(self, frame: Frame, window_pose: np.ndarray) -> None:
         if self.last is None or apart(self.window_pose, window_pose) > DEAD_BAND:
             self.window_pose, self.to_frame = window_pose, compose(window_pose, self.to_unit)
-        self.window = sample_window(frame, self.to_frame, self.model.size, self.model.size)
-        if self.model.traits.grey:
-            self.window[..., 1:3] = 0
+        self.window = self._picture(frame, self.to_frame, self.model.size)
         self.cues, self.glancing = _NO_CUES, False
 
-    def observe(self, work: Workspace) -> None:
-        """Ask the model's observer about the window."""
+    def _picture(self, frame: Frame, to_frame: np.ndarray, size: int) -> np.ndarray:
+        picture = sample_window(frame, to_frame, size, size)
+        if self.model.traits.grey:
+            picture[..., 1:3] = 0
+        return picture
+
+    def observe(self, frame: Frame, work: Workspace) -> None:
+        """Ask the model's observer about the window, which it may read at a resolution of its own."""
         assert self.model.observer
-        seen = observe(
-            work.pass_of(self.model.observer, self.model.size), self.window, len(self.view.landmarks)
+        size, window = window_of(self.model.observer), self.window
+        if size != len(window):
+            window = self._picture(frame, compose(self.window_pose, pixels_to_unit(size)), size)
+        seen = observe(work.pass_of(self.model.observer, size), window, len(self.view.landmarks))
+        figure, trust = (
+            cv2.resize(seen.figure, self.window.shape[:2]),
+            float(sigmoid(np.float32(seen.presence))) ** 2,
         )
-        trust = float(sigmoid(np.float32(seen.presence))) ** 2
-        self.cues = Cues(seen.offsets + self.view.landmarks.astype(float), trust, seen.figure, seen.presence)
+        self.cues = Cues(seen.offsets + self.view.landmarks.astype(float), trust, figure, seen.presence)
 
     def oversegment(self, work: Workspace) -> None:
         """Prepare the sampled window for EM."""
         traits, window = self.model.traits, self.window
-        self.segments = oversegment(window, traits.edges, traits.cell) if work.settings.segments else single_pixels(len(window))
+        self.segments = (
+            oversegment(window, traits.edges, traits.cell)
+            if work.settings.segments
+            else single_pixels(len(window))
+        )
         self.bins = colours.colour_bins(window)
         self.fit.placement = relative(self.window_pose, self.pose)
         # Keypoints say more of the shape than a figure does, so only a model without them is fitted to one.
@@ -173,7 +188,11 @@ class Hypothesis:
             self.cues = Cues(figure=background.figure_against(self.plate, window))
         else:
             before, pose = self.last
-            self.before = before if pose is self.window_pose else warp(before, mesh_of(relative(pose, self.window_pose)), 2)
+            self.before = (
+                before
+                if pose is self.window_pose
+                else warp(before, mesh_of(relative(pose, self.window_pose)), 2)
+            )
 
     def expect(self, support: np.ndarray, belief: np.ndarray) -> None:
         """Start from the category alone: an object with this `support`, seen where `belief` says."""
@@ -208,7 +227,7 @@ class Hypothesis:
                 LANDMARK_PRECISION * cues.trust / max(len(cues.landmarks), 1),
             )
             steps = GLANCE_STEPS if self.glancing else WARM_STEPS if warm else COLD_STEPS
-            reach = view.size // 18 if warm and self._used is None else 0
+            reach = max(view.size // 18, 2) if warm and self._used is None else 0
             mstep.m_step(view, self._image, problem, fit, steps, reach, not self.glancing)
             fit.fold_pose(view)
         self.mesh = fit.points(view)
@@ -221,27 +240,47 @@ class Hypothesis:
         """
         view, fit, e_step, (labels, count) = self.view, self.fit, self.model.e_step, self.segments
         brightness, _, _, contrast = self.levels
-        self.textured = mstep.synthesise(self.template, view.texture_bases[0], fit.texture, brightness, contrast)
+        self.textured = mstep.synthesise(
+            self.template, view.texture_bases[0], fit.texture, brightness, contrast
+        )
         back = inverse(self.mesh, view.side, fit.placement)
-        self.synthesis, self.carried = warp(self.textured, back, view.side), warp(self.memory, back, view.side)
+        self.synthesis, self.carried = (
+            warp(self.textured, back, view.side),
+            warp(self.memory, back, view.side),
+        )
         if self.cues.figure is not None:
             self.carried[..., FIGURE] = self.cues.figure
         pictures, generative = (self.window, self.synthesis, self.carried), work.settings.likelihoods
         compared, self.surprise = evidence.compare(*pictures, self.before, self.colours, self.bins)
-        self.terms = evidence.segment_terms(*pictures, compared, labels, count, contrast, fit.shape, fit.texture, generative)
+        self.terms = evidence.segment_terms(
+            *pictures, compared, labels, count, contrast, fit.shape, fit.texture, generative
+        )
         self.glancing &= self.surprise < SURPRISE
         if self.glancing or not e_step.net:
             self.context = estep.carried_logits(self.carried)
         else:
             run = work.pass_of(e_step.net, view.size)
             self.channels = run.padded[0]
-            evidence.fill_channels(*pictures, self.before, self.colours, self.bins, compared, labels, self.terms, self.levels, generative, self.channels)
+            evidence.fill_channels(
+                *pictures,
+                self.before,
+                self.colours,
+                self.bins,
+                compared,
+                labels,
+                self.terms,
+                self.levels,
+                generative,
+                self.channels,
+            )
             run.forward()
             self.context = estep.net_logits(run.padded[-1], 0)
             if not self.model.detector:
                 self._whole = estep.net_logits(run.padded[-1], estep.WHOLE_OUTPUTS)
         self._weights = e_step.weights[int(self.glancing)]
-        self.odds = estep.log_odds(self.terms, labels, self.context, self._weights, self.before, self.last is not None)
+        self.odds = estep.log_odds(
+            self.terms, labels, self.context, self._weights, self.before, self.last is not None
+        )
 
     def against(self, rivals: Sequence["Hypothesis"]) -> np.ndarray:
         """The log odds against the background and the rivals together, on this window's segments (Eq. 12)."""
@@ -250,7 +289,14 @@ class Hypothesis:
         total = np.ones_like(self.odds)
         for rival in rivals:
             to_rival = relative(rival.to_frame, self.to_frame)
-            estep.add_rival(total, rival.odds, to_rival, self.segments.labels, self.terms, float(self._weights[estep.DETAIL]))
+            estep.add_rival(
+                total,
+                rival.odds,
+                to_rival,
+                self.segments.labels,
+                self.terms,
+                float(self._weights[estep.DETAIL]),
+            )
         return np.maximum(self.odds - np.log(total), -evidence.MAX_LOGIT)
 
     def settle(self, logits: np.ndarray) -> float:
@@ -323,7 +369,12 @@ def _with(window: np.ndarray, fourth: np.ndarray) -> np.ndarray:
     changed = np.empty_like(window)
     old, new, values = window.reshape(-1), changed.reshape(-1), fourth.reshape(-1)
     for i in range(len(values)):
-        new[4 * i], new[4 * i + 1], new[4 * i + 2], new[4 * i + 3] = old[4 * i], old[4 * i + 1], old[4 * i + 2], values[i]
+        new[4 * i], new[4 * i + 1], new[4 * i + 2], new[4 * i + 3] = (
+            old[4 * i],
+            old[4 * i + 1],
+            old[4 * i + 2],
+            values[i],
+        )
     return changed
 
 

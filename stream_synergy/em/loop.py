@@ -26,7 +26,9 @@ KEYPOINT_TRUST = 0.05
 Watcher = Callable[[Hypothesis], None]
 
 
-def run_em(rivalries: Mapping[Hypothesis, Sequence[Hypothesis]], work: Workspace, watch: Watcher | None = None) -> None:
+def run_em(
+    rivalries: Mapping[Hypothesis, Sequence[Hypothesis]], work: Workspace, watch: Watcher | None = None
+) -> None:
     """Alternate the M-step and the E-step, for hypotheses given with the rivals whose windows they overlap.
 
     Each starts with weights from its last frame's posterior, or from bottom-up evidence if it is new, and is
@@ -89,7 +91,7 @@ def centre(hypothesis: Hypothesis, frame: Frame, work: Workspace) -> None:
     view = hypothesis.view
     for _ in range(CENTRING_ROUNDS):
         hypothesis.sample(frame, hypothesis.pose)
-        hypothesis.observe(work)
+        hypothesis.observe(frame, work)
         if (hypothesis.cues.presence or 0) < HOPELESS:
             break
         hypothesis.pose = fit_pose(

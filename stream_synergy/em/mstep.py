@@ -72,7 +72,15 @@ class Fit:
         self.placement = _folded(self.placement, view.pose_modes, self.shape)
 
 
-def m_step(view: View, image: np.ndarray, problem: Problem, fit: Fit, steps: int, search: int = 0, coarse: bool = True) -> None:
+def m_step(
+    view: View,
+    image: np.ndarray,
+    problem: Problem,
+    fit: Fit,
+    steps: int,
+    search: int = 0,
+    coarse: bool = True,
+) -> None:
     """Improve `fit` on `image`, at a quarter of its size if `coarse`, and then at half.
 
     Each level takes up to `steps` Gauss-Newton steps. The coarse one first tries shifts up to `search`.

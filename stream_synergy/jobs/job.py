@@ -1,5 +1,6 @@
 """One source in, its outputs out."""
 
+import gc
 import sys
 import time
 from collections import Counter
@@ -75,6 +76,7 @@ def run_job(job: Job, progress: Progress | None = None) -> Report:
     report = Report(job.source)
     labels: dict[int, str] = {}
     tracker = Tracker(job.models, config=job.settings)
+    gc.freeze()  # or each full collection walks through all of numba
     known = (*tracker.labels, *(prompt.label for prompt in job.prompts if prompt.label))
     # One frame more than is wanted tells whether the source goes on.
     with open_video(job.source, job.start, job.end and job.end + 1, job.settings.threads) as reader:

@@ -43,7 +43,7 @@ class View:
         square = (self.size, self.size)
         pictures = (self.texture.shape, self.variance.shape, self.support.shape, self.texture_modes.shape[1:])
         points = (self.side**2 + len(self.landmarks), 2)
-        if set(pictures) != {square} or self.size % 16 or not 32 <= self.size <= 256:
+        if set(pictures) != {square} or self.size % 8 or not 32 <= self.size <= 256:
             raise ValueError("the template's pictures have the wrong sizes")
         if self.shape_modes.shape[1:] != points or self.side < 2 or self.landmarks.shape[1:] != (2,):
             raise ValueError("the shape modes do not match the mesh")

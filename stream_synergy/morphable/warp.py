@@ -99,10 +99,10 @@ def inverse(mesh: np.ndarray, side: int, placement: np.ndarray) -> np.ndarray:
 
 @kernel
 def halve(picture: np.ndarray) -> np.ndarray:
-    """The mean of each 2x2 block."""
-    size = len(picture) // 2
-    out = np.empty((size, size, 4), np.float32)
-    for y in range(size):
-        for x in range(size):
-            bilinear(out, (y * size + x) * 4, picture, (y * 2 * size + x) * 8, size * 8, F(0.5), F(0.5))
+    """The mean of each 2x2 block of a picture, square or not, with even sides."""
+    height, width = picture.shape[0] // 2, picture.shape[1] // 2
+    out = np.empty((height, width, 4), np.float32)
+    for y in range(height):
+        for x in range(width):
+            bilinear(out, (y * width + x) * 4, picture, (y * 2 * width + x) * 8, width * 8, F(0.5), F(0.5))
     return out

@@ -6,7 +6,7 @@ from ..compiled import kernel
 from ..frame import Frame
 from ..window import placed, sample_window
 
-THUMBNAIL = (8, 12)
+THUMBNAIL = (6, 10)
 #: A cut leaves this much of the picture unexplained by the last one, and this many times more than is usual.
 LEAST_NOVELTY, SURPRISE = 0.55, 4.0
 #: The variance, in a range of 1, below which a picture is too flat to say anything.

@@ -1,9 +1,11 @@
-"""Tracking a whole file: the detector runs ahead on a second thread, and new tracks are followed back."""
+"""Tracking a whole file: the detector runs ahead on a spare core, and new tracks are followed back."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+
+import cv2
 
 from ..em.hypothesis import Workspace
 from ..errors import SynergyError
@@ -16,7 +18,7 @@ from .track import Track, follow
 from .tracker import Tracker
 
 #: Frames held for looking back, and read ahead for the detector, are bounded by these numbers of pixels.
-HELD_PIXELS, AHEAD_PIXELS = 32_000_000, 8_000_000
+HELD_PIXELS, AHEAD_PIXELS = 64_000_000, 8_000_000
 MAX_AHEAD = 12
 
 
@@ -61,7 +63,8 @@ def _detecting_ahead(
     frames: Iterable[Frame], tracker: Tracker, pool: ThreadPoolExecutor
 ) -> Iterator[tuple[Frame, Future | None]]:
     ahead: deque[tuple[Frame, Future | None]] = deque()
-    threaded = bool(tracker.models) and tracker.settings.threads != 1
+    # Tracking and decoding keep a core busy each, so a third thread would only take turns with them.
+    threaded = bool(tracker.models) and (tracker.settings.threads or cv2.getNumberOfCPUs()) > 2
     for frame in frames:
         ahead.append(
             (

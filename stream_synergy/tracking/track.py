@@ -36,6 +36,8 @@ FULL_SUPPORT = 0.7
 #: The observer looks this often while the visible area changes by more than this share a frame, or the
 #: support is this low.
 RESTLESS_INTERVAL, UNREST, LOW_SUPPORT = 2, 0.04, 0.35
+#: A model of several views follows a turning object less well by itself, and is observed this much more often.
+VIEW_HASTE = 4
 #: An object is in full view at this share of its best support, which fades by this much a frame.
 FULL_VIEW, SUPPORT_FADE = 0.85, 0.001
 #: An object can claim pixels this far out in its window.
@@ -138,7 +140,9 @@ class Track:
         if not settings.warm_start:
             hypothesis.forget_parameters()
             self.velocity = (0.0, 0.0)
-        hypothesis.pose = shifted(hypothesis.pose, self.velocity[0] * self._leap, self.velocity[1] * self._leap)
+        hypothesis.pose = shifted(
+            hypothesis.pose, self.velocity[0] * self._leap, self.velocity[1] * self._leap
+        )
         hypothesis.sample(frame, self._framed() if self.prompted else hypothesis.pose)
 
     def _framed(self) -> np.ndarray:
@@ -159,10 +163,11 @@ class Track:
         self._unobserved, self.crowded = self._unobserved + 1, bool(rivals)
         if not hypothesis.model.observer:
             return
+        usual = work.settings.observe_every / (1 if hypothesis.view.aspect else VIEW_HASTE)
         if hypothesis.last is None:
             centre(hypothesis, frame, work)
-        elif self._unobserved >= min(self._interval, work.settings.observe_every):
-            hypothesis.observe(work)
+        elif self._unobserved >= min(self._interval, usual):
+            hypothesis.observe(frame, work)
             if rivals and self._sees_one_of(rivals):
                 hypothesis.cues = Cues(figure=np.zeros_like(hypothesis.posterior), presence=-MAX_STAKE)
             elif hypothesis.support < FULL_SUPPORT:
@@ -262,7 +267,9 @@ class Track:
         )
 
 
-def follow(tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None) -> None:
+def follow(
+    tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None
+) -> None:
     """Take the tracks through one frame: predict, observe, oversegment, EM, learn."""
     seconds, began = work.seconds, perf_counter()
     for track in tracks:

@@ -28,7 +28,9 @@ ModelName = str | Path | Model
 #: The frame rate that is assumed for frames without times.
 ASSUMED_RATE = 30.0
 #: After a loss or a cut the detector runs at once, and then this often until its next regular run.
-SEARCH_EVERY = 5
+SEARCH_EVERY = 8
+#: While `update` follows nothing, it runs this often.
+IDLE_EVERY = 10
 DEFAULT_LABEL = "object"
 
 
@@ -108,9 +110,10 @@ class Tracker:
 
     def update(self, image: np.ndarray | Frame, time: float | None = None) -> FrameResult:
         """The objects in the next frame, a uint8 BGR or grey array, taken at `time` seconds."""
-        return self.advance(
-            image if isinstance(image, Frame) else Frame.from_array(image, self._frames, time), None
-        )
+        frame = image if isinstance(image, Frame) else Frame.from_array(image, self._frames, time)
+        # With nothing to follow there is time to spare, and here no looking back makes up for a late find.
+        idle = not self._roster.live and self._since_reset % IDLE_EVERY == 0
+        return self.advance(frame, self.detect(frame) if idle else None)
 
     def detects_in(self, frames: int) -> bool:
         """Whether the detectors' regular run falls on the frame that is this many after the next."""
@@ -137,7 +140,7 @@ class Tracker:
             self._searching_from = self._since_reset
         given = {prompt.id: self._obey(prompt, frame) for prompt in prompts}
         began, in_em = perf_counter(), sum(work.seconds.values())
-        if self._detection_is_due():
+        if self._detection_is_due() or proposals:
             for model, found in zip(self.models, proposals or self.detect(frame), strict=True):
                 roster.consider(model, found, frame, self._clock)
         roster.look_for_lost(frame, self._clock)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 from tqdm import trange
 
+from ..detectors.observer import window_of
 from ..detectors.protocol import Proposal
 from ..em import loop
 from ..em.appearance import POSTERIOR, SUPPORT
@@ -76,12 +77,18 @@ def in_window(truth: np.ndarray, hypothesis: Hypothesis) -> np.ndarray:
 
 
 def record(hypothesis: Hypothesis, shot: Shot) -> Record:
-    channels = np.rint(hypothesis.channels[1:-1, 1:-1] * np.float32(1 / QUANTUM)).clip(-127, 127).astype(np.int8)
+    channels = (
+        np.rint(hypothesis.channels[1:-1, 1:-1] * np.float32(1 / QUANTUM)).clip(-127, 127).astype(np.int8)
+    )
     visible, whole = in_window(shot.visible[HERO], hypothesis), in_window(shot.whole[HERO], hypothesis)
-    return Record(channels, hypothesis.segments.labels.astype(np.int16), visible, whole, hypothesis.window[..., 3] > 0)
+    return Record(
+        channels, hypothesis.segments.labels.astype(np.int16), visible, whole, hypothesis.window[..., 3] > 0
+    )
 
 
-def play(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator, watch: Callable[..., None]) -> None:
+def play(
+    model: Model, stage: Stage, work: Workspace, rng: np.random.Generator, watch: Callable[..., None]
+) -> None:
     """Track through one random episode. `watch(hypothesis, shot)` sees every E-step."""
     work.settings = Settings(**pick(VARIANTS, rng) if rng.random() < VARIANT_SHARE else {})
     hypothesis, shots, shot = (_start_category if model.detector else _start_object)(model, stage, work, rng)
@@ -108,8 +115,9 @@ Start = tuple[Hypothesis | None, Iterator[Shot], Shot]
 
 def _start_category(model: Model, stage: Stage, work: Workspace, rng: np.random.Generator) -> Start:
     absent = rng.random() < 0.3
+    extent = window_of(model.observer) if model.observer else model.size
     frames = 1 if absent else pick((1, 1, 12, 24, 40), rng)
-    pose, shots = category_episode(stage, model.size * spread(rng, 0.7, 1.2), frames, rng)
+    pose, shots = category_episode(stage, extent * spread(rng, 0.7, 1.2), frames, rng)
     shot, (width, height) = next(shots), np.multiply(half_sizes(pose), 2 * np.exp(rng.normal(0, 0.08, 2)))
     centre = pose[:, 2] + rng.normal(0, 0.05, 2) * (width, height)
     if absent:
@@ -194,7 +202,9 @@ def _learn_from(learner: Learner, sample: Record, whole: bool) -> None:
     learner.backward()
 
 
-def train_e_step(model: Model, stage: Stage, steps: int, rng: np.random.Generator, pace: float = 1.0) -> Model:
+def train_e_step(
+    model: Model, stage: Stage, steps: int, rng: np.random.Generator, pace: float = 1.0
+) -> Model:
     """Improve the model's context net in place, and return the model with its sigmoids fitted anew."""
     net = model.e_step.net
     assert net
@@ -227,7 +237,9 @@ def _with_sigmoids(model: Model, stage: Stage, episodes: int, rng: np.random.Gen
         chosen = (hypothesis.window[..., 3] > 0) & (rng.random(context.shape) < 70 / context.size)
         terms = hypothesis.terms[hypothesis.segments.labels[chosen], : len(TERMS)]
         truth = in_window(shot.visible[HERO], hypothesis)[chosen] / 255
-        samples[hypothesis.glancing].append(np.column_stack([terms, context[chosen] - terms[:, CONTEXT], truth]))
+        samples[hypothesis.glancing].append(
+            np.column_stack([terms, context[chosen] - terms[:, CONTEXT], truth])
+        )
 
     work, weights = Workspace(Settings()), net_only()
     for _ in range(episodes):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 from tqdm import trange
 
-from ..detectors.net import LARGEST, LAYERS, SCORE, SMALLEST, STRIDE, NetDetector, fill_input
+from ..detectors.net import LARGEST, LAYERS, LIMIT, SCORE, SMALLEST, STRIDE, NetDetector, fill_input
 from ..nets.learning import Learner, initialise
 from ..nets.net import Net
 from ..scenes.paint import PHOTO, backdrop, paste, pick, spread
@@ -54,11 +54,7 @@ def _scene(stage: Stage, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarr
     for index in range(pick((0, 1, 2, 3, 4, 5), rng)):
         sprite = pick(stage.sprites, rng)
         too_large = index == 0 and rng.random() < 0.15
-        size = (
-            spread(rng, 1.5 * LARGEST, 4 * LARGEST)
-            if too_large
-            else spread(rng, 0.9 * SMALLEST, 1.05 * LARGEST)
-        )
+        size = spread(rng, 1.5 * LARGEST, 4 * LARGEST) if too_large else spread(rng, LIMIT, 1.05 * LARGEST)
         centre, angle = rng.uniform(3, CANVAS - 3, 2), rng.normal(0, stage.roll)
         if any(np.hypot(*(centre - other)) < 0.5 * (size + reach) for other, reach in taken):
             continue

@@ -29,8 +29,9 @@ from .recipe import Recipe
 from .sigmoid import prior_only, train_sigmoid
 from .snapshots import Stage
 
-#: The window's side for a category with keypoints, for one without, and for prompted objects.
-KEYPOINT_WINDOW, MASK_WINDOW, PROMPT_WINDOW = 48, 64, 96
+#: The sides of the observer's window and of EM's, for a category with keypoints and for one without.
+KEYPOINT_WINDOWS, MASK_WINDOWS = (48, 32), (64, 64)
+PROMPT_WINDOW = 96
 NET_EXAMPLES = 300
 #: With fewer background photos than this, the examples' own, less their objects, stand in.
 ENOUGH_BACKGROUNDS = 100
@@ -84,7 +85,7 @@ def train(
         return estep.train_e_step(model, stage, recipe.e_step_steps, rng)
 
     mean, aspect, poses = align(dataset)
-    window = KEYPOINT_WINDOW if aspect else MASK_WINDOW
+    window, size = KEYPOINT_WINDOWS if aspect else MASK_WINDOWS
     sprites = [
         cut_out(e.image, e.mask, window + 4, pose, e.keypoints, e.visible_only)
         for e, pose in zip(dataset.examples, poses, strict=True)
@@ -103,9 +104,9 @@ def train(
     else:
         detector = train_codebook(dataset, rng, recipe.codebook_entries)
     views = (
-        (view_from_keypoints(exact, window, mean, aspect, dataset.keypoint_flip),)
+        (view_from_keypoints(exact, size, mean, aspect, dataset.keypoint_flip),)
         if aspect
-        else views_from_masks(exact, window, mean, rng)
+        else views_from_masks(exact, size, mean, rng)
     )
     origin = "from the keypoints" if aspect else f"{len(views)} views, bootstrapped from the masks"
     say(f"Morphable model: {origin}.")

@@ -49,12 +49,12 @@ def train_sigmoid(model: Model, stage: Stage, rng: np.random.Generator) -> Model
             loop.prepare(hypothesis, work)
             loop.run_em({hypothesis: []}, work)
             rows.append(hypothesis.terms[:, :PAPER_TERMS])
-            totals = np.bincount(hypothesis.segments.labels.ravel(), in_window(truth, hypothesis).ravel() / 255)
+            totals = np.bincount(
+                hypothesis.segments.labels.ravel(), in_window(truth, hypothesis).ravel() / 255
+            )
             shares.append(totals / hypothesis.terms[:, SIZE])
         weights = logistic(np.concatenate(rows).astype(float), np.concatenate(shares), np.zeros(PAPER_TERMS))
-        model = replace(
-            model, e_step=_plain(weights)
-        )
+        model = replace(model, e_step=_plain(weights))
     return model
 
 

@@ -24,7 +24,7 @@ VIDEO_SUFFIXES = frozenset(_SUFFIXES.split())
 #: Waking a thread costs about as much as decoding a small frame, so frames cross in batches.
 BATCH_PIXELS = 2_000_000
 BATCH_FRAMES = 8
-QUEUED_BATCHES = 3
+QUEUED_BATCHES = 2
 
 
 class VideoReader:
