@@ -1,6 +1,7 @@
 """One picture as the tracker sees it: three planes of bytes, read in place."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import cv2
@@ -33,6 +34,14 @@ def ycc_colours(weights: tuple[float, float], full_range: bool) -> np.ndarray:
     return (_rgb_to_ycc(*BT601) @ np.linalg.inv(_rgb_to_ycc(*weights)) @ expand)[:3].astype(np.float32)
 
 
+def colour_change(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The 3x4 map from planes whose `Frame.colours` is `old` to planes whose colours are `new`."""
+    last_row = [0, 0, 0, 1]
+    return np.linalg.solve(np.vstack([new, last_row]), np.vstack([old, last_row]))[:3]
+
+
+#: `ycc_colours`, with one shared array for each kind of video, so that `is` compares them.
+shared_colours = cache(ycc_colours)
 BGR_COLOURS = np.ascontiguousarray(_rgb_to_ycc(*BT601)[:3, [2, 1, 0, 3]], np.float32)
 
 
@@ -80,5 +89,4 @@ class Frame:
         stacked = cv2.merge([p if p.shape[::-1] == size else cv2.resize(p, size) for p in self.planes])
         if self.colours is BGR_COLOURS:
             return stacked
-        to_ycc, from_bgr = (np.vstack([m, [0, 0, 0, 1]]) for m in (self.colours, BGR_COLOURS))
-        return cv2.transform(stacked, (np.linalg.inv(from_bgr) @ to_ycc)[:3])
+        return cv2.transform(stacked, colour_change(self.colours, BGR_COLOURS))
