@@ -43,18 +43,12 @@ def prompts_from_mask(path: str | Path) -> list[Prompt]:
 def load_prompts(path: str | Path) -> list[Prompt]:
     """The file's prompts in order of frame. Mask paths are relative to the file."""
     path = Path(path)
-    entries = read_yaml(path)
-    if isinstance(entries, dict):
-        entries = entries["prompts"] if list(entries) == ["prompts"] else [entries]
-    if not entries or not isinstance(entries, list):
-        raise UsageError(f"{path}: must be a list of prompts, each like '- {{frame: 0, box: [X, Y, W, H]}}'")
-
     held = 0
 
     @cache
     def masks_in(name: str) -> dict[int, np.ndarray]:
         nonlocal held
-        masks = read_masks(path.parent / name.replace("\\", "/"))
+        masks = read_masks(_beside(path, name))
         held += sum(mask.nbytes for mask in masks.values())
         if held > MAX_MASK_BYTES:
             raise UsageError(f"the masks take more than the limit of {MAX_MASK_BYTES >> 30} GB")
@@ -62,7 +56,7 @@ def load_prompts(path: str | Path) -> list[Prompt]:
 
     prompts: list[Prompt] = []
     given = set()
-    for number, entry in enumerate(entries, 1):
+    for number, entry in enumerate(_entries(path), 1):
         try:
             prompt, mask_name = _read_entry(entry)
             for one in _with_masks(prompt, mask_name, masks_in(mask_name)) if mask_name else [prompt]:
@@ -73,6 +67,24 @@ def load_prompts(path: str | Path) -> list[Prompt]:
         except SynergyError as error:
             raise type(error)(f"{path}, prompt {number}: {error}") from None
     return sorted(prompts, key=lambda prompt: prompt.frame)
+
+
+def mask_paths(path: Path) -> list[Path]:
+    """The mask files that a valid prompts file names."""
+    return [_beside(path, name) for _, name in map(_read_entry, _entries(path)) if name]
+
+
+def _beside(path: Path, name: str) -> Path:
+    return path.parent / name.replace("\\", "/")
+
+
+def _entries(path: Path) -> list[Any]:
+    entries = read_yaml(path)
+    if isinstance(entries, dict):
+        entries = entries["prompts"] if list(entries) == ["prompts"] else [entries]
+    if not entries or not isinstance(entries, list):
+        raise UsageError(f"{path}: must be a list of prompts, each like '- {{frame: 0, box: [X, Y, W, H]}}'")
+    return entries
 
 
 def _read_entry(entry: Any) -> tuple[Prompt, str | None]:

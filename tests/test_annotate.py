@@ -116,6 +116,17 @@ def test_a_run_that_cannot_work_is_refused(tmp_path, monkeypatch, capsys, argume
     assert message in capsys.readouterr().err and contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("export", ["mot=masks/00000.png", "davis=masks"])
+def test_a_mask_that_the_prompts_name_is_not_overwritten(tmp_path, monkeypatch, truth, capsys, export):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "masks").mkdir()
+    Image.fromarray(truth[0]).save("masks/00000.png")
+    (tmp_path / "p.yaml").write_text("- {frame: 0, mask: masks/00000.png}")
+    before = contents(tmp_path)
+    assert annotate(CLIP, "--end", 2, "--prompts", "p.yaml", "--export", export) == 2
+    assert "input" in capsys.readouterr().err and contents(tmp_path) == before
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_leaves_partial_outputs_that_agree_and_the_earlier_ones(tmp_path, stop):
     clip = repeated_clip(tmp_path / "long.mp4", 100)

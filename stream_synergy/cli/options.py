@@ -102,5 +102,9 @@ def tracking_from(args: argparse.Namespace) -> tuple[list[str] | None, "Settings
 
 def input_files(args: argparse.Namespace) -> list[Path]:
     """The files that the tracking options name, which no output may overwrite."""
-    named = [*(args.model or ()), args.config, getattr(args, "init", None), getattr(args, "prompts", None)]
+    from ..prompt_files import mask_paths
+
+    named = [*(args.model or ()), args.config, getattr(args, "init", None)]
+    if (prompts := getattr(args, "prompts", None)) and prompts.is_file():  # A pipe cannot be read twice.
+        named += [prompts, *mask_paths(prompts)]
     return [Path(name) for name in named if name and Path(name).is_file()]
