@@ -6,10 +6,10 @@ They import the heavy libraries inside `run`, so that `--help` is quick.
 
 import argparse
 import os
-import sys
 from importlib import import_module
 
 from ..errors import SynergyError, UsageError
+from .console import warn
 
 COMMANDS: tuple[str, ...] = (
     "annotate",
@@ -42,8 +42,17 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except (SynergyError, OSError) as error:
-        print(f"stream-synergy: {error}", file=sys.stderr)
+        warn(str(error))
         return 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        print("stream-synergy: interrupted", file=sys.stderr)
+    except (KeyboardInterrupt, Exception) as error:
+        if not _is_interrupt(error):
+            raise
+        warn("interrupted")
         return 130
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Ctrl-C in a kernel's call comes out as a SystemError, and in a library's import as an ImportError."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None

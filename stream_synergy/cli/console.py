@@ -1,22 +1,38 @@
 """What a long command tells the user while it works."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+
+@contextmanager
+def _even_if_unread(stream: TextIO) -> Iterator[None]:
+    """Once a pipe's reader has gone, as `head` does, lines are dropped and the work goes on."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def say(text: str) -> None:
     """Print a result. A file's name need not be valid text."""
     encoding = sys.stdout.encoding
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    with _even_if_unread(sys.stdout):
+        print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def warn(text: str) -> None:
     """Print a remark on a line of its own, clear of any progress bar."""
     from tqdm import tqdm
 
-    tqdm.write(f"stream-synergy: {text}", file=sys.stderr)
+    with _even_if_unread(sys.stderr):
+        tqdm.write(f"stream-synergy: {text}", file=sys.stderr)
 
 
 def counted(number: int, noun: str) -> str:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from ..errors import SynergyError
+from .console import say
 from .options import add_output_options, add_tracking_options, input_files, tracking_from, user_path
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ def _invite(server: "Server", args: argparse.Namespace) -> None:
 
     from ..live.guard import is_loopback
 
-    print(server.url, flush=True)
+    say(server.url)
     _say("Open that URL in a browser. Ctrl-C stops.")
     if not is_loopback(args.host):
         _say(
