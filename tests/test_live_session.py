@@ -1,5 +1,7 @@
 """A session on a file, driven by its commands."""
 
+from functools import partial
+
 from live_harness import CLIP, live, until
 
 from stream_synergy.live.pictures import unpack
@@ -29,6 +31,15 @@ def test_a_paused_seek_shows_the_face_and_the_prompts_of_that_frame_under_the_sa
         for _ in range(2):
             assert go_to(session, 3)[0] == ("face", 2)
             assert go_to(session, 8)[:2] == [("corner", 1), ("face", 2)]
+
+
+def test_the_choice_of_model_decides_what_is_found():
+    with live(CLIP, paused=True) as (session, _):
+        go_to(session, 2)
+        for index, (model, labels) in enumerate([("car", set()), ("face + car", {"face"})], 3):
+            session.inbox.post(partial(session.set_model, model))
+            until(lambda model=model: session.state["model"] == model)
+            assert {label for label, _ in go_to(session, index)} == labels
 
 
 def test_a_dropped_face_is_not_found_again_until_it_is_brought_back():

@@ -4,7 +4,7 @@
 SWEEPS: dict[str, tuple[str, ...]] = {
     "resolution": ("360", "720", "1080", "2160"),
     "objects": ("0", "1", "6", "30"),
-    "detect-every": ("1", "5", "15", "60"),
+    "detect-every": ("1", "10", "30", "60"),
     "threads": ("1", "2", "4"),
     "warm-start": ("on", "off"),
     "preset": ("fast", "default", "accurate"),
