@@ -98,17 +98,27 @@ def test_several_categories_need_a_label_and_only_inspected_images_are_backgroun
 
 def test_large_photos_shrink_with_their_keypoints(tmp_path):
     data = coco(tmp_path, [[100, 200, 740, 200, 740, 520, 100, 520]], size=(600, 800))
-    data["categories"][0] |= {"keypoints": ["left", "right"], "keypoint_flip": [1, 0]}
+    data["categories"][0] |= {"keypoints": ["left", "right", "top"], "keypoint_flip": [1, 0, 2]}
     for annotation in data["annotations"]:
-        annotation |= {"keypoints": [100, 200, 2, 740, 520, 1], "mask_kind": "outline"}
+        annotation |= {"keypoints": [100, 200, 2, 740, 520, 1, 400, 200, 2], "mask_kind": "outline"}
     dataset = load(tmp_path / "data.json", data)
     example = dataset.examples[0]
     assert example.image.shape == (300, 400, 3)
     assert cv2.boundingRect(example.mask.view(np.uint8)) == (50, 100, 320, 160)
-    assert example.keypoints.tolist() == [[50, 100], [370, 260]]
-    assert (dataset.keypoint_flip, example.visible_only) == ((1, 0), False)
+    assert example.keypoints.tolist() == [[50, 100], [370, 260], [200, 100]]
+    assert (dataset.keypoint_flip, example.visible_only) == ((1, 0, 2), False)
 
     data["annotations"][3]["keypoints"][2] = 0
+    dataset = load(tmp_path / "data.json", data)
+    assert not dataset.keypoint_names and all(example.keypoints is None for example in dataset.examples)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_keypoints_on_one_line_leave_the_masks_to_learn_from(tmp_path, count):
+    data = coco(tmp_path)
+    data["categories"][0]["keypoints"] = ["nose", "back", "tail"][:count]
+    for annotation in data["annotations"]:
+        annotation["keypoints"] = [20, 10, 2, 35, 20, 2, 50, 30, 2][: 3 * count]
     dataset = load(tmp_path / "data.json", data)
     assert not dataset.keypoint_names and all(example.keypoints is None for example in dataset.examples)
 

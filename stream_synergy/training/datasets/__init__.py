@@ -16,6 +16,8 @@ from .photos import read_background, read_examples
 
 MIN_EXAMPLES = 8
 FAULTS_SHOWN = 10
+#: Keypoints this near to one line are on it.
+LINE_PIXELS = 0.01
 
 Item = TypeVar("Item")
 Read = TypeVar("Read")
@@ -42,6 +44,11 @@ def read_backgrounds(folder: Path) -> list[np.ndarray]:
     return [read_background(path) for path in _background_paths(folder)]
 
 
+def _spans_an_area(keypoints: np.ndarray) -> bool:
+    """Fewer than three points, or points on one line, do not fix a warp."""
+    return bool(np.linalg.matrix_rank(keypoints - keypoints[0], LINE_PIXELS) == 2)
+
+
 def load_dataset(path: str | Path, background: str | Path | None = None, label: str | None = None) -> Dataset:
     """Read and check everything that training needs.
 
@@ -66,6 +73,7 @@ def load_dataset(path: str | Path, background: str | Path | None = None, label: 
         raise SynergyError(
             f"{path}: {len(examples)} examples of {listing.label!r}, and training needs {MIN_EXAMPLES}"
         )
-    if any(example.keypoints is None for example in examples):
+    keypoints = [example.keypoints for example in examples if example.keypoints is not None]
+    if len(keypoints) < len(examples) or not any(map(_spans_an_area, keypoints)):
         return Dataset(listing.label, [replace(example, keypoints=None) for example in examples], backgrounds)
     return Dataset(listing.label, examples, backgrounds, listing.keypoint_names, listing.keypoint_flip)
