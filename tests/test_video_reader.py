@@ -384,6 +384,12 @@ def test_image_modes(tmp_path, mode, name):
     assert corner_error(read_image(tmp_path / name)) <= 6
 
 
+@pytest.mark.parametrize("value", [0.4, 102])
+def test_floating_point_grey_image(tmp_path, value):
+    Image.new("F", (4, 4), value).save(tmp_path / "a.tif")
+    assert np.array_equal(read_image(tmp_path / "a.tif"), np.full((4, 4, 3), 102))
+
+
 def test_sixteen_bit_grey_image(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), np.full((4, 4), 100 * 257, np.uint16))
     assert np.array_equal(read_image(tmp_path / "a.png"), np.full((4, 4, 3), 100))

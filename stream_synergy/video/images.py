@@ -42,6 +42,8 @@ def read_image(path: str | PathLike[str]) -> np.ndarray:
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip
                 return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+            if image.mode == "F" and np.nanmax(values := np.asarray(image)) <= 1:  # convert() makes it black
+                return cv2.cvtColor(cv2.convertScaleAbs(values, alpha=255), cv2.COLOR_GRAY2BGR)
             colour = image if image.mode == "RGB" else image.convert("RGBA")
             return cv2.cvtColor(np.asarray(colour), cv2.COLOR_RGB2BGR)
     except Image.DecompressionBombError:
