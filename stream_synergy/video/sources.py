@@ -17,6 +17,7 @@ from .containers import DECODER_OPTIONS, display_name, main_video, open_containe
 from .convert import Upright
 from .deinterlace import Timed, deinterlaced
 from .images import read_image
+from .landmarks import Landmark, Landmarks
 from .limits import TooLarge
 from .packets import Packets
 
@@ -25,6 +26,10 @@ MOST_THREADS = 8
 #: Up to this size one thread keeps pace with the tracker, and a second costs a seventh more work.
 SMALL_FRAME_PIXELS = 640 * 480
 MOST_NAMED_IMAGES = 5
+#: The formats whose index finds a timestamp exactly.
+SEEKABLE = ("mov", "matroska")
+#: Decoding begins at least this long before a landmark, which may be predicted from earlier frames.
+RUN_UP_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -104,12 +109,19 @@ class VideoSource:
         self.clock = Clock(self.broadcast)
         self.warnings: list[str] = []
         self.count = 0
+        #: Whoever opens one file many times may set the same ones on each, to reach `start` sooner.
+        self.landmarks: Landmarks | None = None
 
     def frames(self, start: int, stop: Event) -> Generator[Frame, None, None]:
         """Frames from number `start`. The earlier ones are decoded too, since only that counts them."""
         upright = Upright(self._stream, self._name)
+        landmarks = self.landmarks if self._container.format.name.startswith(SEEKABLE) else None
         try:
-            for index, (picture, time) in enumerate(deinterlaced(self._pictures())):
+            if first := landmarks.before(start) if landmarks else None:
+                self._seek(first)
+            for index, (picture, time) in enumerate(
+                deinterlaced(self._pictures(landmarks, first)), self.count
+            ):
                 if index >= start:
                     yield upright(picture, index, time)
                 elif stop.is_set():
@@ -120,7 +132,11 @@ class VideoSource:
     def close(self) -> None:
         self._container.close()
 
-    def _pictures(self) -> Iterator[Timed]:
+    def _seek(self, landmark: Landmark) -> None:
+        self._container.seek(round((landmark.stamp - RUN_UP_SECONDS) * av.time_base))
+        self.count, self.clock.origin = landmark.number, landmark.stamp - landmark.time
+
+    def _pictures(self, landmarks: Landmarks | None, first: Landmark | None) -> Iterator[Timed]:
         decoder, clock = self._stream.codec_context, self.clock
         # AVI stores no presentation times, and FFmpeg's guesses are wrong where there are B-frames.
         decode_order_only = self._container.format.name == "avi"
@@ -138,8 +154,15 @@ class VideoSource:
                     stamp = picture.best_effort_timestamp
                     if decode_order_only:
                         stamp = None if picture.dts is None else picture.dts - decoder.reorder_depth
+                    seconds = None if stamp is None else stamp * tick
+                    if first and seconds != first.stamp:
+                        packets.damaged = False  # The run-up lacks the frames before it.
+                        continue
+                    first, time = None, clock(seconds, period)
+                    if landmarks:
+                        landmarks.note(self.count, None if packets.damaged else seconds, time)
                     self.count += 1
-                    yield picture, clock(None if stamp is None else stamp * tick, period)
+                    yield picture, time
                 if packets.damaged and not fault:
                     fault = f"damaged or cut short near frame {self.count}"
             if missing := packets.missing_seconds():

@@ -7,12 +7,16 @@ from pathlib import Path
 
 from ...errors import SynergyError
 from ...frame import Frame
+from ...video.landmarks import Landmarks
 from ...video.reader import open_video
+from ...video.sources import VideoSource
 from ..inbox import Inbox
 from .base import STOP_SECONDS, Source, Status
 
 #: The last frames are kept, up to this many pixels, so that a step back does not decode the file again.
 RECENT_PIXELS = 32 * 1280 * 720
+#: A seek decodes its way over this many frames sooner than it opens the file again.
+FAR_FRAMES = 100
 #: A decoder that is this far behind is too slow for the file, and plays on without trying to catch up.
 MAX_LATE_SECONDS = 0.5
 #: A seek that takes longer than this says so.
@@ -20,17 +24,20 @@ QUIET_SEEK_SECONDS = 0.4
 
 
 class _Cursor:
-    """Frames by number. Only decoding from the start gives the numbers that `annotate` uses."""
+    """Frames by number. Only decoding gives the numbers that `annotate` uses, so a first visit is slow."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._recent: deque[Frame] = deque()
-        self._open()
+        self._landmarks = Landmarks()
+        self._open(0)
         #: The header's estimate, until `counted`.
         self.frames, self.counted = self.reader.info.frames or 1, False
 
-    def _open(self) -> None:
-        self.reader = open_video(self._path)
+    def _open(self, start: int) -> None:
+        self.reader = open_video(self._path, start)
+        if isinstance(self.reader.source, VideoSource):
+            self.reader.source.landmarks = self._landmarks
         self._decoded = self.reader.frames()
         self._recent.clear()
 
@@ -45,9 +52,11 @@ class _Cursor:
 
     def advance(self, index: int) -> None:
         """Decode one frame on the way to frame `index`."""
-        if self._recent and index < self._recent[0].index:
+        landmark = self._landmarks.before(index)
+        start = landmark.number if landmark else 0
+        if self._recent and (index < self._recent[0].index or start > self._recent[-1].index + FAR_FRAMES):
             self.close()
-            self._open()
+            self._open(start)
         if (frame := next(self._decoded, None)) is None:
             self.frames, self.counted = self._recent[-1].index + 1, True
             return
