@@ -41,24 +41,26 @@ class Traits:
     cell: int = 4
     #: The share of a new frame that goes into the object's own template.
     learning_rate: float = 0.15
-    #: The bias, and the weights of the detector's and the support's logits; empty for the scores' mean.
-    fusion: tuple[float, ...] = (0.0, 0.5, 0.5)
+    #: A bias, and weights for the logits of the detector, the support and the observer; empty for the paper's
+    #: mean of the first two scores.
+    fusion: tuple[float, ...] = (-0.6, 0.35, 0.35, 0.25)
 
     def __post_init__(self) -> None:
         known = isinstance(self.label, str) and self.edges in EDGES and self.cell in range(17)
-        if not (known and 0 <= self.learning_rate <= 1 and len(self.fusion) in (0, 3)):
+        if not (known and 0 <= self.learning_rate <= 1 and len(self.fusion) in (0, 4)):
             raise ValueError("a trait is out of range")
 
-    def fuse(self, detector: float, support: float, zoom: float) -> float:
+    def fuse(self, detector: float, support: float, presence: float | None, zoom: float) -> float:
         """The score of a hypothesis, from bottom-up and top-down evidence (paper 5).
 
         A window with few frame pixels to each of its own (`zoom`) holds less evidence, for or against.
         """
         if not self.fusion:
             return (detector + support) / 2
-        bias, first, second = self.fusion
-        evidence = bias + first * logit(detector) + second * logit(support)
-        return 0.5 + 0.5 * math.tanh(evidence * math.sqrt(min(zoom / SHARP_ZOOM, 1)) / 2)
+        bias, first, second, third = self.fusion
+        evidence = first * logit(detector) + second * logit(support)
+        evidence += 0 if presence is None else bias + third * presence
+        return 0.5 + 0.5 * math.tanh(evidence * min(zoom / SHARP_ZOOM, 1) / 2)
 
 
 def logit(p: float) -> float:

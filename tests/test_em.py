@@ -73,7 +73,8 @@ def test_the_m_step_lowers_equation_13_and_recovers_the_parameters(seed):
     assert fit.cost == pytest.approx(cost, rel=1e-3)
     assert cost < 0.1 * equation_13(view, template, image, weights, start)
     assert landmark_error(view, fit, truth) < min(0.5, 0.5 * landmark_error(view, start, truth))
-    assert np.corrcoef(fit.texture[1:], truth.texture[1:])[0, 1] > 0.9
+    found, drawn = (mstep.synthesise(template, view.texture_bases[0], f.texture, LEVELS[0], LEVELS[3])[..., 0] - template[..., 0] for f in (fit, truth))
+    assert np.corrcoef((found * view.support).ravel(), (drawn * view.support).ravel())[0, 1] > 0.9
 
 
 def test_under_an_occluder_the_weighted_fit_is_nearer_the_truth():
@@ -81,10 +82,10 @@ def test_under_an_occluder_the_weighted_fit_is_nearer_the_truth():
     for seed in range(8):
         view, template, truth, image = synthesised(seed)
         covered = np.zeros_like(image)
-        covered[27:, :26] = 1
-        image[27:, :26, 0] = np.where(np.arange(26) // 5 % 2, 0.35, -0.35)
+        covered[18:, :17] = 1
+        image[18:, :17, 0] = np.where(np.arange(17) // 4 % 2, 0.35, -0.35)
         visible = view.support * (warp(covered, truth.points(view), view.side)[..., 0] == 0)
-        visible[24:, :29] = 0
+        visible[16:, :19] = 0
         fits = [fitted(view, template, image, posterior)[0] for posterior in (visible, view.support)]
         errors.append([landmark_error(view, fit, truth) for fit in fits])
     weighted, unweighted = np.transpose(errors)

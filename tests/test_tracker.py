@@ -116,7 +116,7 @@ def test_a_file_is_followed_back_to_where_the_face_appeared():
     first = [
         next(
             i
-            for i, found in enumerate(tracked(shots, config=Settings(detect_every=40, look_back=n)))
+            for i, found in enumerate(tracked(shots, config=Settings(detect_every=120, look_back=n)))
             if found
         )
         for n in (30, 0)

@@ -25,7 +25,7 @@ from .appearance import FIGURE, KNOWN, POSTERIOR, SUPPORT
 #: The window stays put until the object has moved this far in it, so a still picture gives the same pixels.
 DEAD_BAND = 0.05
 #: The precision of the observed landmarks' mean position, and the weight of each figure/ground label.
-LANDMARK_PRECISION, FIGURE_WEIGHT = 4e4, 4.0
+LANDMARK_PRECISION, FIGURE_WEIGHT = 1e5, 4.0
 #: In a warm start, the precision that ties shape to the last frame's, and texture to the own template.
 INERTIA, TEXTURE_INERTIA = 8.0, 10.0
 GLANCE_STEPS, WARM_STEPS, COLD_STEPS = 1, 2, 5
@@ -99,7 +99,7 @@ class Hypothesis:
         self.to_frame = compose(pose, self.to_unit)
         #: Whether this frame's EM is only a glance, from which nothing is learnt: see `estep`.
         self.glancing = False
-        self.surprise = 0.0
+        self.surprise, self._glances = 0.0, 0
         self._whole = _NO_LOGITS
 
     def copy(self) -> "Hypothesis":
@@ -325,10 +325,11 @@ class Hypothesis:
     def learn(self, work: Workspace) -> None:
         """Keep this frame's result as the next one's start, and learn the object from the trusted pixels."""
         if self.glancing:
-            self.last = _with(self.window, self.logits), self.window_pose
+            self.last, self._glances = (_with(self.window, self.logits), self.window_pose), self._glances + 1
             return
         first, view = self.last is None and not self.memory[..., KNOWN].any(), self.view
         rate = self.model.traits.learning_rate if work.settings.learning or first else 0.0
+        rate, self._glances = 1 - (1 - rate) ** (1 + self._glances / 2), 0
         if self.model.detector:
             self.template = self.textured
             seen, beliefs = warp(self.window, self.mesh, view.side), warp(self.beliefs, self.mesh, view.side)

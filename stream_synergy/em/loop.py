@@ -18,7 +18,7 @@ from .hypothesis import Cues, Hypothesis, Workspace
 #: EM has converged when the posterior's mean squared change, over the object, is below this.
 WARM_TOLERANCE, COLD_TOLERANCE = 0.12, 0.01
 #: The observer re-centres a proposal's window up to this many times, or until it moves less than SETTLED.
-CENTRING_ROUNDS, SETTLED = 4, 0.08
+CENTRING_ROUNDS, SETTLED = 5, 0.05
 #: It gives up on a window whose presence logit is below this.
 HOPELESS = -3.0
 #: How much a detector's own keypoints count, against an observer's.

@@ -121,7 +121,7 @@ class Roster:
             for old in lost
         ]
         sameness = [
-            identity.sameness(old.keepsakes, hypothesis, old.hypothesis.pose, gap)
+            identity.sameness([*old.keepsakes, old.hypothesis], hypothesis, old.hypothesis.pose, gap)
             for old, gap in zip(lost, gaps, strict=True)
         ]
         if max(sameness, default=0) > 0:

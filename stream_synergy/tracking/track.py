@@ -35,7 +35,7 @@ PATIENCE, OBSERVED_PATIENCE = 8, 2
 FULL_SUPPORT = 0.7
 #: The observer looks this often while the visible area changes by more than this share a frame, or the
 #: support is this low.
-RESTLESS_INTERVAL, UNREST, LOW_SUPPORT = 2, 0.04, 0.35
+RESTLESS_INTERVAL, UNREST, LOW_SUPPORT = 2, 0.03, 0.35
 #: A model of several views follows a turning object less well by itself, and is observed this much more often.
 VIEW_HASTE = 4
 #: An object is in full view at this share of its best support, which fades by this much a frame.
@@ -57,6 +57,8 @@ class Track:
         """`hypothesis` has been through EM on the track's first frame."""
         self.hypothesis, self.label, self.detector_score = hypothesis, label, detector_score
         self.id = 0
+        #: The observer's last word on whether the object is there, as a logit.
+        self.presence = hypothesis.cues.presence
         self.state = State.TENTATIVE
         self.credit = logit(self.score)
         #: Frame pixels a typical frame interval.
@@ -93,7 +95,7 @@ class Track:
         hypothesis = self.hypothesis
         if self.prompted:
             return hypothesis.support
-        return hypothesis.model.traits.fuse(self.detector_score, hypothesis.support, hypothesis.zoom)
+        return hypothesis.model.traits.fuse(self.detector_score, hypothesis.support, self.presence, hypothesis.zoom)
 
     @property
     def in_view(self) -> bool:
@@ -106,7 +108,7 @@ class Track:
         hypothesis = self.hypothesis
         return (
             self.in_view
-            and hypothesis.visible_fraction > FULL_VIEW
+            and (hypothesis.visible_fraction > FULL_VIEW or not self.prompted)
             and hypothesis.support > FULL_VIEW * self.best_support
         )
 
@@ -192,6 +194,7 @@ class Track:
         if hypothesis.last is not None:
             self._measure_velocity()
         if cues.presence is not None:
+            self.presence = cues.presence
             stake = min(max(cues.presence - self.missed * MISSED_DOUBT, -MAX_STAKE), MAX_STAKE)
             if self.state is State.TENTATIVE:
                 stake += logit(self.score) - MAX_STAKE

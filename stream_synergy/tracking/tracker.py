@@ -27,10 +27,9 @@ from .track import State, Track, explain, follow
 ModelName = str | Path | Model
 #: The frame rate that is assumed for frames without times.
 ASSUMED_RATE = 30.0
-#: After a loss or a cut the detector runs at once, and then this often until its next regular run.
-SEARCH_EVERY = 8
-#: While `update` follows nothing, it runs this often.
-IDLE_EVERY = 10
+#: After a loss or a cut the detector runs at once. Until its next regular run, and while nothing is followed,
+#: it then runs this many times as often as usual.
+SEARCH_HASTE = 3
 DEFAULT_LABEL = "object"
 
 
@@ -111,9 +110,7 @@ class Tracker:
     def update(self, image: np.ndarray | Frame, time: float | None = None) -> FrameResult:
         """The objects in the next frame, a uint8 BGR or grey array, taken at `time` seconds."""
         frame = image if isinstance(image, Frame) else Frame.from_array(image, self._frames, time)
-        # With nothing to follow there is time to spare, and here no looking back makes up for a late find.
-        idle = not self._roster.live and self._since_reset % IDLE_EVERY == 0
-        return self.advance(frame, self.detect(frame) if idle else None)
+        return self.advance(frame, None)
 
     def detects_in(self, frames: int) -> bool:
         """Whether the detectors' regular run falls on the frame that is this many after the next."""
@@ -140,7 +137,7 @@ class Tracker:
             self._searching_from = self._since_reset
         given = {prompt.id: self._obey(prompt, frame) for prompt in prompts}
         began, in_em = perf_counter(), sum(work.seconds.values())
-        if self._detection_is_due() or proposals:
+        if self._detection_is_due():
             for model, found in zip(self.models, proposals or self.detect(frame), strict=True):
                 roster.consider(model, found, frame, self._clock)
         roster.look_for_lost(frame, self._clock)
@@ -171,12 +168,12 @@ class Tracker:
 
     def _detection_is_due(self) -> bool:
         if self.detects_in(0):
-            self._searching_from = None
+            # What the first run missed may have been there all along.
+            self._searching_from = None if self._since_reset else 0
             return True
-        return (
-            self._searching_from is not None
-            and (self._since_reset - self._searching_from) % SEARCH_EVERY == 0
-        )
+        since = 0 if self._searching_from is None and not self._roster.live else self._searching_from
+        period = max(self.settings.detect_every // SEARCH_HASTE, 1)
+        return since is not None and (self._since_reset - since) % period == 0
 
     def _obey(self, prompt: Prompt, frame: Frame) -> Patch | None:
         """Start or correct a track. Returns the prompt's own mask, if it has one."""
