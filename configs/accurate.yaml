@@ -1,5 +1,5 @@
 # Bottom-up evidence on every frame, and outlines refined on the frame's own pixels.
 detect_every: 10
 observe_every: 1
-outline_pixels: 3
+refine_from: 100
 look_back: 60

@@ -6,5 +6,5 @@ train:
   any_colour: true
   detector: net
   detector_steps: 26000
-  observer_steps: 16000
-  e_step_steps: 8000
+  observer_steps: 28000
+  e_step_steps: 18000

@@ -6,7 +6,7 @@ train:
   roll: 0.35
   fringes: 0.35
   detector: net
-  detector_steps: 14000
-  observer_steps: 26000
-  e_step_steps: 20000
+  detector_steps: 30000
+  observer_steps: 40000
+  e_step_steps: 28000
   learning_rate: 0.15

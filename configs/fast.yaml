@@ -2,4 +2,4 @@
 detect_every: 60
 observe_every: 16
 em_iterations: 1
-outline_pixels: 100
+refine_from: 10000

@@ -4,5 +4,5 @@ train:
   held_back: 0
   pretrained: false
   any_colour: true
-  e_step_steps: 30000
+  e_step_steps: 55000
   learning_rate: 0.5

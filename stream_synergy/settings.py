@@ -32,8 +32,8 @@ class Settings:
         100,
     )
     glances: bool = setting(True, "between those, leave the context net out while nothing surprises")
-    outline_pixels: float = setting(
-        12.0, "refine an outline whose grid is coarser than this many pixels", 1, 10_000
+    refine_from: float = setting(
+        400.0, "refine an outline on the frame if its window is over this many pixels", 1, 10_000
     )
     m_step: bool = setting(True, "fit the morphable model; off, it only follows the prediction")
     weighted_fit: bool = setting(True, "weight the M-step by the E-step's posterior")

@@ -73,7 +73,11 @@ def test_the_m_step_lowers_equation_13_and_recovers_the_parameters(seed):
     assert fit.cost == pytest.approx(cost, rel=1e-3)
     assert cost < 0.1 * equation_13(view, template, image, weights, start)
     assert landmark_error(view, fit, truth) < min(0.5, 0.5 * landmark_error(view, start, truth))
-    found, drawn = (mstep.synthesise(template, view.texture_bases[0], f.texture, LEVELS[0], LEVELS[3])[..., 0] - template[..., 0] for f in (fit, truth))
+    found, drawn = (
+        mstep.synthesise(template, view.texture_bases[0], f.texture, LEVELS[0], LEVELS[3])[..., 0]
+        - template[..., 0]
+        for f in (fit, truth)
+    )
     assert np.corrcoef((found * view.support).ravel(), (drawn * view.support).ravel())[0, 1] > 0.9
 
 

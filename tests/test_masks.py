@@ -20,7 +20,7 @@ def test_the_traced_mask_is_the_resampled_sign_in_a_tight_box(seed):
     logits = cv2.resize(np.pad(rng.normal(0, 4, (4, 4)), 1, constant_values=-8), (48, 48)).astype(np.float32)
     to_frame = placed(*rng.uniform(-30, 80, 2), *rng.uniform(2, 5, 2), rng.normal(0, 0.3))
     frame = Frame.from_array(np.zeros((150, 200), np.uint8))
-    patch = trace(logits, None, to_frame, frame, 100)
+    patch = trace(logits, None, to_frame, frame, 10_000)
     places = np.float32(apply(invert(to_frame), np.indices((200, 150)).T + 0.5) - 0.5)
     expected = (
         cv2.remap(cv2.GaussianBlur(logits, (3, 3), 0.55), places, None, cv2.INTER_LINEAR, borderValue=-8) > 0
@@ -43,7 +43,7 @@ def test_a_large_outline_follows_the_image_and_not_the_grid():
     window = sample_window(frame, to_frame, 48, 48)
     coarse, fine = (
         (full(trace(blocks, window, to_frame, frame, limit), truth.shape) != truth).sum()
-        for limit in (100, 8)
+        for limit in (10_000, 400)
     )
     assert fine < 0.5 * coarse
 

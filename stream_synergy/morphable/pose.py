@@ -7,7 +7,7 @@ from ..window import placed
 
 #: The share of its window that an object of no category fills, the window's greatest aspect, and the
 #: least side, in frame pixels, that the object is taken to have.
-PROMPT_FILL, MAX_ASPECT, LEAST_SIDE = 0.66, 1.8, 24
+PROMPT_FILL, MAX_ASPECT, LEAST_SIDE = 0.72, 1.8, 24
 
 
 def fit_pose(template: np.ndarray, points: np.ndarray, aspect: float) -> np.ndarray:

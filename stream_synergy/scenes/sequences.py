@@ -36,6 +36,8 @@ class Part:
     slides: np.ndarray | None = None
     #: (frames, n, n, 1 or 3): coarse log gains on the sprite's own colours.
     shades: np.ndarray | None = None
+    #: Whether what it covers stops being visible, which is not so for smoke.
+    hides: bool = True
 
     def at(self, frame: int) -> Sprite:
         photo, maps = self.sprite.photo, self.sprite.maps
@@ -106,6 +108,6 @@ def film(
                         np.maximum(share[area], maps[VISIBLE]),
                         np.maximum(whole[id][area], maps[WHOLE]),
                     )
-                else:
+                elif part.hides:
                     share[area] = cv2.multiply(share[area], ~maps[part.cover], scale=1 / 255)
         yield Shot(camera.shoot(canvas, light, rng), visible, whole)

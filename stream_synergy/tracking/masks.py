@@ -11,8 +11,8 @@ from ..compiled import U64, F, kernel
 from ..frame import Frame
 from ..window import compose, placed, sample_tiles
 
-#: Refinement divides each window pixel on the outline into this many, each way.
-FINER = 4
+#: Refinement halves each window pixel on the outline, or quarters one that spans over this many pixels.
+COARSE = 10
 #: How far, in log odds, the frame's own colours can move a fine pixel.
 COLOUR_PULL = 5.0
 #: Sides that differ by less than this, in a range of 1, say little about where their boundary is.
@@ -28,17 +28,18 @@ class Patch(NamedTuple):
 
 
 def trace(
-    logits: np.ndarray, window: np.ndarray, to_frame: np.ndarray, frame: Frame, coarsest: float
+    logits: np.ndarray, window: np.ndarray, to_frame: np.ndarray, frame: Frame, refine_from: float
 ) -> Patch | None:
-    """Where the log odds are positive, refined on the frame if the grid is over `coarsest` pixels."""
+    """Where the log odds are positive, refined on the frame for a window over `refine_from` pixels."""
     logits = cv2.GaussianBlur(logits, (3, 3), 0.55)
     (a, b, _), (c, d, _) = to_frame.tolist()
-    if math.sqrt(abs(a * d - b * c)) > coarsest:
-        cells = _outline_cells(logits)
-        to_frame = compose(to_frame, placed(0, 0, 1 / FINER, 1 / FINER))
-        fine = cv2.resize(logits, None, fx=FINER, fy=FINER)
-        _pull(fine, logits, window, cells, sample_tiles(frame, to_frame, cells, FINER))
-        logits = cv2.blur(fine, (3, 3))
+    span = math.sqrt(abs(a * d - b * c))
+    if span * len(logits) > refine_from:
+        cells, finer = _outline_cells(logits), 4 if span > COARSE else 2
+        to_frame = compose(to_frame, placed(0, 0, 1 / finer, 1 / finer))
+        fine = cv2.resize(logits, None, fx=finer, fy=finer)
+        _pull(fine, logits, window, cells, sample_tiles(frame, to_frame, cells, finer))
+        logits = cv2.GaussianBlur(fine, (3, 3), 0.3 * finer)
     pixels, x, y = _fill(logits, to_frame, frame.height, frame.width)
     return Patch(pixels, x, y) if pixels.size else None
 
@@ -83,7 +84,7 @@ def _pull(
     fine: np.ndarray, logits: np.ndarray, window: np.ndarray, cells: np.ndarray, tiles: np.ndarray
 ) -> None:
     """Move each fine pixel of `cells` toward the side, inside or outside, whose nearby colour it has."""
-    size, sides = len(logits), np.empty((2, 4), np.float32)
+    size, finer, sides = len(logits), tiles.shape[1], np.empty((2, 4), np.float32)
     for i in range(len(cells)):
         x, y = cells[i, 0], cells[i, 1]
         for c in range(4):
@@ -99,12 +100,12 @@ def _pull(
             outside, inside = sides[0, c] / sides[0, 3], sides[1, c] / sides[1, 3]
             sides[0, c], sides[1, c] = (inside + outside) / 2, (inside - outside) * (F(4) if c else F(1))
             gap += (inside - outside) * sides[1, c]
-        for v in range(FINER):
-            for u in range(FINER):
+        for v in range(finer):
+            for u in range(finer):
                 along = F(0)
                 for c in range(3):
                     along += (tiles[i, v, u, c] - sides[0, c]) * sides[1, c]
-                fine[y * FINER + v, x * FINER + u] += F(COLOUR_PULL) * min(
+                fine[y * finer + v, x * finer + u] += F(COLOUR_PULL) * min(
                     max(F(2) * along / gap, F(-1)), F(1)
                 )
 
@@ -118,10 +119,13 @@ def _crossings(logits: np.ndarray, m: np.ndarray, height: int, width: int) -> np
         for x in range(size):
             padded[y + 1, x + 1] = logits[y, x]
     ends, found = np.empty((4, 2)), np.empty((4096, 2), np.int32)
+    crossed = np.empty(size + 1, np.bool_)
     for y in range(size + 1):
         for x in range(size + 1):
             a, b, c, d = padded[y, x], padded[y, x + 1], padded[y + 1, x], padded[y + 1, x + 1]
-            if min(min(a, b), min(c, d)) > 0 or max(max(a, b), max(c, d)) <= 0:
+            crossed[x] = (min(min(a, b), min(c, d)) <= 0) & (max(max(a, b), max(c, d)) > 0)
+        for x in range(size + 1):
+            if not crossed[x]:
                 continue
             known = 0
             # Top, left, bottom, right. Two cells compute a shared end by the same sums, so they agree on it.

@@ -13,7 +13,8 @@ from ..frame import Frame
 from ..model import Model
 from ..results import Box
 from . import identity
-from .track import CONFIRMING_CREDIT, FULL_SUPPORT, State, Track, follow
+from .follow import follow
+from .track import CONFIRMING_CREDIT, FULL_SUPPORT, State, Track
 
 #: A proposal, a hypothesis after centring, or a weak track that overlaps a track this much is that track.
 SAME_PROPOSAL, SAME_OBJECT, SHADOW = 0.45, 0.5, 0.7
@@ -160,7 +161,8 @@ class Roster:
         if len(self.live) >= work.settings.max_objects:
             return False
         hypothesis = from_proposal(model, frame, proposal, work)
-        others = [track.box for track in self._of(model, self.live)]
+        # A track that a prompt has corrected still stands for its object.
+        others = [track.box for track in self.live if track.label == model.label]
         if (hypothesis.cues.presence or 0) < LEAST_PRESENCE or _overlaps(hypothesis.box, others, SAME_OBJECT):
             return False
         if share_inside(hypothesis.box, frame.width, frame.height) < LEAST_INSIDE:

@@ -77,7 +77,7 @@ def _segment(
         # A weak hypothesis has no pixel that is more likely than not, so its mask is its likeliest pixels.
         logits = hypothesis.logits - min(float(np.quantile(hypothesis.logits, 0.8)), 0) * (not track.in_view)
         patch = without(
-            trace(logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.outline_pixels), taken
+            trace(logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.refine_from), taken
         )
         if patch:
             track.id = len(results) + 1

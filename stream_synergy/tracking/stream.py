@@ -13,12 +13,13 @@ from ..frame import Frame
 from ..prompts import Prompt
 from ..results import FrameResult
 from .cuts import CutFinder
+from .follow import follow
 from .masks import Patch, without
-from .track import Track, follow
+from .track import Track
 from .tracker import Tracker
 
-#: Frames held for looking back, and read ahead for the detector, are bounded by these numbers of pixels.
-HELD_PIXELS, AHEAD_PIXELS = 64_000_000, 8_000_000
+#: Frames held for looking back, and read ahead for the detector, are bounded by these numbers of bytes.
+HELD_BYTES, AHEAD_BYTES = 96_000_000, 12_000_000
 MAX_AHEAD = 12
 
 
@@ -44,11 +45,15 @@ def track_frames(
             for track in tracker.arrivals():
                 _follow_back(track.reversed(), frame, held, backwards)
             held.append(result)
-            while len(held) > min(tracker.settings.look_back, HELD_PIXELS // (frame.width * frame.height)):
+            while len(held) > min(tracker.settings.look_back, HELD_BYTES // _bytes_of(frame)):
                 yield held.popleft()
     if waiting:
         raise SynergyError(f"a prompt is for frame {waiting[0].frame}, and the last frame is {index}")
     yield from held
+
+
+def _bytes_of(frame: Frame) -> int:
+    return frame.planes[0].size + 2 * frame.planes[1].size
 
 
 def _give(prompt: Prompt, tracker: Tracker) -> None:
@@ -72,7 +77,7 @@ def _detecting_ahead(
                 pool.submit(tracker.detect, frame) if threaded and tracker.detects_in(len(ahead)) else None,
             )
         )
-        while len(ahead) > threaded * min(MAX_AHEAD, AHEAD_PIXELS // (frame.width * frame.height) + 1):
+        while len(ahead) > threaded * min(MAX_AHEAD, AHEAD_BYTES // _bytes_of(frame) + 1):
             yield ahead.popleft()
     yield from ahead
 

@@ -4,14 +4,13 @@ import copy
 import math
 from collections.abc import Sequence
 from enum import Enum, auto
-from time import perf_counter
 
 import cv2
 import numpy as np
 
 from ..em.appearance import KNOWN, POSTERIOR, SUPPORT
 from ..em.hypothesis import SURPRISE, Cues, Hypothesis, Workspace
-from ..em.loop import Watcher, centre, run_em
+from ..em.loop import centre
 from ..frame import Frame
 from ..model import logit
 from ..morphable.pose import framing
@@ -36,12 +35,10 @@ FULL_SUPPORT = 0.7
 #: The observer looks this often while the visible area changes by more than this share a frame, or the
 #: support is this low.
 RESTLESS_INTERVAL, UNREST, LOW_SUPPORT = 2, 0.03, 0.35
-#: A model of several views follows a turning object less well by itself, and is observed this much more often.
+#: A model of several views follows a turning object less well, and is observed this much more often.
 VIEW_HASTE = 4
 #: An object is in full view at this share of its best support, which fades by this much a frame.
 FULL_VIEW, SUPPORT_FADE = 0.85, 0.001
-#: An object can claim pixels this far out in its window.
-CLAIM = 0.85
 HAND_OVER_MARGIN = 0.04
 _NO_KEYPOINTS = np.zeros((0, 2))
 
@@ -95,7 +92,9 @@ class Track:
         hypothesis = self.hypothesis
         if self.prompted:
             return hypothesis.support
-        return hypothesis.model.traits.fuse(self.detector_score, hypothesis.support, self.presence, hypothesis.zoom)
+        return hypothesis.model.traits.fuse(
+            self.detector_score, hypothesis.support, self.presence, hypothesis.zoom
+        )
 
     @property
     def in_view(self) -> bool:
@@ -241,7 +240,7 @@ class Track:
         if not self.in_view:
             return None
         return trace(
-            hypothesis.logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.outline_pixels
+            hypothesis.logits, hypothesis.window, hypothesis.to_frame, frame, work.settings.refine_from
         )
 
     def report(self, patch: Patch, frame: Frame) -> TrackedObject:
@@ -268,56 +267,6 @@ class Track:
             silhouette,
             to_frame,
         )
-
-
-def follow(
-    tracks: Sequence[Track], frame: Frame, leap: float, work: Workspace, watch: Watcher | None = None
-) -> None:
-    """Take the tracks through one frame: predict, observe, oversegment, EM, learn."""
-    seconds, began = work.seconds, perf_counter()
-    for track in tracks:
-        track.predict(frame, leap, work)
-    seconds["oversegment"] += perf_counter() - began
-    # A group goes through all its steps at once, while its pictures are in the processor's cache.
-    for group in _rivalries(tracks):
-        began = perf_counter()
-        for track, rivals in group.items():
-            track.observe(frame, rivals, work)
-        observed = perf_counter()
-        for track in group:
-            track.hypothesis.oversegment(work)
-        seconds["detect"] += observed - began
-        seconds["oversegment"] += perf_counter() - observed
-        run_em({t.hypothesis: [r.hypothesis for r in rivals] for t, rivals in group.items()}, work, watch)
-        began = perf_counter()
-        for track in group:
-            track.conclude(work)
-        seconds["m_step"] += perf_counter() - began
-
-
-def _rivalries(tracks: Sequence[Track]) -> list[dict[Track, list[Track]]]:
-    """Each track with those that can claim a pixel of its own, in groups that have nothing between them."""
-    if len(tracks) < 2:
-        return [{track: []} for track in tracks]
-    rivals: dict[Track, list[Track]] = {track: [] for track in tracks}
-    reaches: list[tuple[Track, float, float, float, float]] = []
-    for track in tracks:
-        (a, b, x), (c, d, y) = track.hypothesis.window_pose.tolist()
-        across, down = CLAIM * math.hypot(a, b), CLAIM * math.hypot(c, d)
-        for other, u, v, wide, high in reaches:
-            if abs(x - u) < across + wide and abs(y - v) < down + high:
-                rivals[track].append(other)
-                rivals[other].append(track)
-        reaches.append((track, x, y, across, down))
-    groups = []
-    while rivals:
-        group, waiting = {}, [next(iter(rivals))]
-        while waiting:
-            if (track := waiting.pop()) in rivals:
-                group[track] = rivals.pop(track)
-                waiting += group[track]
-        groups.append(group)
-    return groups
 
 
 def explain(hypothesis: Hypothesis, id: int) -> Explanation:

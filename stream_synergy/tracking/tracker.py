@@ -10,6 +10,7 @@ import numpy as np
 
 from ..config import load_settings
 from ..detectors.protocol import Proposal
+from ..em.estep import carried_logits
 from ..em.hypothesis import Workspace
 from ..em.loop import from_box, from_mask, run_em
 from ..frame import Frame
@@ -19,10 +20,11 @@ from ..results import Box, Explanation, FrameResult, TrackedObject
 from ..settings import Settings
 from ..window import placed
 from .cuts import CutFinder
+from .follow import follow
 from .masks import Patch, tightened, without
 from .proposals import propose
 from .roster import Roster
-from .track import State, Track, explain, follow
+from .track import State, Track, explain
 
 ModelName = str | Path | Model
 #: The frame rate that is assumed for frames without times.
@@ -224,5 +226,6 @@ class Tracker:
         rehearsal.prompt(box=(20, 20, 200, 200))
         for _ in range(2):
             rehearsal.update(image)
+        carried_logits(np.zeros((2, 2, 4), np.float32))
         for model in self.models:
             rehearsal._roster.consider(model, [Proposal((0, 0, 64, 64), 1.0)], Frame.from_array(image), 0.0)

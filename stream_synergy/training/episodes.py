@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from ..scenes.paint import Camera, occluder, pick, recolour, spread
 from ..scenes.sequences import Part, Shot, film, wander
-from ..scenes.sprites import CONTEXT, CUT_OUT, Props, Sprite, blob, texture
+from ..scenes.sprites import CONTEXT, CUT_OUT, SHAPE_SIZE, Props, Sprite, blob, texture
 from ..window import compose, half_sizes, placed, placed_at
 from .snapshots import Stage, compose_tints, fringe_pose
 
@@ -35,7 +36,8 @@ class Director:
         start = self.side * (0.5 + rng.normal(0, home, 2))
         shake = rng.normal(0, pick((0, 0, 0.01, 0.03), rng) * self.extent * self.pace, (self.frames, 2))
         centres = start + np.column_stack([x, y]) * self.extent * rng.uniform(0.02, 0.36) + shake
-        halves = size * self.extent / 2 * np.exp(zoom * rng.uniform(0, 0.15))
+        approach = rng.normal(0, pick((0, 0, 0.02), rng)) * (np.arange(self.frames) - self.frames / 2)
+        halves = size * self.extent / 2 * np.exp(zoom * rng.uniform(0, 0.15) + approach.clip(-0.5, 0.45))
         stretch, flip = np.sqrt(aspect) * np.exp(stretch * rng.uniform(0, 0.1)), pick((1, -1), rng)
         angle = roll * (rng.normal(0, 0.7) + 0.6 * angle)
         return np.array(
@@ -98,6 +100,24 @@ class Director:
         )
         cover = CONTEXT if sprite is twin and rng.random() < 0.5 else CUT_OUT
         return Part(sprite, course, 0, cover, compose_tints(hero.tint, tint))
+
+    def smoke(self, around: np.ndarray) -> Part:
+        """A thin, churning cloud. It hides nothing, so it has no effect on the truth."""
+        rng = self.rng
+        cloud = blob(np.full((SHAPE_SIZE, SHAPE_SIZE, 3), rng.integers(120, 256), np.uint8), rng)
+        cloud = replace(
+            cloud,
+            maps=(
+                cv2.blur(cloud.maps, (21, 21), borderType=cv2.BORDER_CONSTANT) * rng.uniform(0.3, 0.7)
+            ).astype(np.uint8),
+        )
+        centres = around + self.extent * (rng.normal(0, 0.5, 2) + 0.2 * self.wander(2))
+        part = Part(
+            cloud,
+            np.array([placed_at(centre, 0.6 * self.extent, 0.4 * self.extent) for centre in centres]),
+            hides=False,
+        )
+        return self.alive(part, 0.3)
 
     def pole(self) -> Part:
         """A post or a trunk that sweeps past in front."""
@@ -169,7 +189,9 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
     hero = actor(HERO, 1.0, 0.07)
     if rng.random() < 0.8:
         wardrobe = [texture(props.backgrounds, rng)]
-    parts = [part for _ in range(pick((0, 0, 1, 1, 2), rng)) for part in actor(0, spread(rng, 0.4, 1.2), 0.3)]
+    parts = [
+        part for _ in range(pick((0, 0, 1, 1, 2, 4), rng)) for part in actor(0, spread(rng, 0.4, 1.2), 0.3)
+    ]
     if rng.random() < 0.35:
         # A shadow or a wake, which moves with the object and is not part of it.
         shade = blob(np.full_like(wardrobe[0], pick((0, 0, 0, 255), rng)), rng)
@@ -188,5 +210,6 @@ def object_episode(stage: Stage, extent: float, frames: int, rng: np.random.Gene
         *hero,
         *(director.passer(hero[0], hero[0].poses, None, 0.7) for _ in range(pick((0, 0, 0, 1), rng))),
     ]
+    parts += [director.smoke(hero[0].poses[:, :, 2]) for _ in range(rng.random() < 0.15)]
     parts += [director.pole() for _ in range(pick((0, 0, 0, 1, 2), rng))]
     return director.shoot(background, parts, pick((0, 0.01, 0.03, 0.06, 0.12), rng), 0.05)

@@ -24,7 +24,8 @@ from ..nets.learning import Learner
 from ..scenes.paint import pick, spread, warped
 from ..scenes.sequences import Shot
 from ..settings import Settings
-from ..tracking.track import State, Track, follow
+from ..tracking.follow import follow
+from ..tracking.track import State, Track
 from ..window import half_sizes
 from .episodes import HERO, category_episode, object_episode
 from .snapshots import Stage
@@ -37,7 +38,7 @@ QUANTUM = 1 / 40
 DETAIL = 0.6
 WHOLE_WEIGHT = 0.4
 #: A share of the episodes runs with one part of the method off, so that the weights serve those settings too.
-VARIANTS = (
+VARIANTS: tuple[dict, ...] = (
     {"segments": False},
     {"likelihoods": False},
     {"learning": False},
@@ -135,7 +136,7 @@ def _start_object(model: Model, stage: Stage, work: Workspace, rng: np.random.Ge
     boxed = rng.random() < 0.35
     shots = object_episode(
         stage,
-        model.size * spread(rng, 0.55, 0.95),
+        model.size * spread(rng, 0.6, 1.0),
         pick((1, 1, 6), rng) if boxed else pick((12, 30, 50), rng),
         rng,
     )
@@ -197,8 +198,8 @@ def _learn_from(learner: Learner, sample: Record, whole: bool) -> None:
     part = np.s_[..., :WHOLE_OUTPUTS]
     errors[part] = pooled((expit(pooled(outputs[part])) - _cells(sample.visible) / 255) * inside)
     if whole:
-        part = np.s_[..., WHOLE_OUTPUTS : 2 * WHOLE_OUTPUTS]
-        errors[part] = WHOLE_WEIGHT * (expit(outputs[part]) - _cells(sample.whole) / 255) * inside
+        rest = np.s_[..., WHOLE_OUTPUTS : 2 * WHOLE_OUTPUTS]
+        errors[rest] = WHOLE_WEIGHT * (expit(outputs[rest]) - _cells(sample.whole) / 255) * inside
     learner.backward()
 
 
