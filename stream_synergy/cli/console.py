@@ -22,7 +22,7 @@ def _even_if_unread(stream: TextIO) -> Iterator[None]:
 
 def say(text: str) -> None:
     """Print a result. A file's name need not be valid text."""
-    encoding = sys.stdout.encoding
+    encoding = sys.stdout.encoding or "utf-8"
     with _even_if_unread(sys.stdout):
         print(text.encode(encoding, "backslashreplace").decode(encoding))
 
