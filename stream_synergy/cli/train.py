@@ -35,8 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from threadpoolctl import threadpool_limits
-
     from ..config import load_recipe
     from ..staging import staged
     from ..training.datasets import load_dataset, read_backgrounds
@@ -44,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".npz":
         raise UsageError(f"{args.output}: a model's name must end in .npz")
     recipe, sheet = load_recipe(args.config), args.output.with_suffix(".model.png")
-    with staged(args.output, [args.data]) as output, long_work(), threadpool_limits(1):
+    with staged(args.output, [args.data]) as output, long_work():
         dataset = load_dataset(args.data, args.background, args.label)
         folder = args.data if args.data.is_dir() else args.data.parent
         if recipe.more_backgrounds:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from skimage import data
+from threadpoolctl import threadpool_limits
 
 from ..detectors.observer import POINTS, observer_net
 from ..detectors.protocol import Detector
@@ -58,6 +59,7 @@ def choose_detector(dataset: Dataset, recipe: Recipe) -> tuple[str, str]:
     return "codebook", "the examples have masks and no keypoints"
 
 
+@threadpool_limits.wrap(limits=1)  # BLAS threads cost more than they give on matrices this small
 def train(
     dataset: Dataset, recipe: Recipe, occluders: Sequence[Sprite] = (), say: Callable[[str], None] = print
 ) -> Model:
@@ -86,6 +88,7 @@ def train(
 
     mean, aspect, poses = align(dataset)
     window, size = KEYPOINT_WINDOWS if aspect else MASK_WINDOWS
+    size = size if recipe.observer_steps else window
     sprites = [
         cut_out(e.image, e.mask, window + 4, pose, e.keypoints, e.visible_only)
         for e, pose in zip(dataset.examples, poses, strict=True)
