@@ -5,6 +5,7 @@ train:
   more_backgrounds: uiuc-neg
   any_colour: true
   detector: net
-  detector_steps: 26000
+  detector_steps: 44000
   observer_steps: 28000
   e_step_steps: 18000
+  caution: 1.0

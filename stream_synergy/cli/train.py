@@ -69,6 +69,8 @@ def run(args: argparse.Namespace) -> int:
         score = score_held_back(model, held_back)
         false = counted(score.false, "false mask")
         say(f"Held back: found {score.found} of {score.objects}, mean IoU {score.iou:.2f}, {false}.")
+    elif model.detector and recipe.held_back:
+        say("Not scored: there are too few photos to hold any back.")
     return 0
 
 

@@ -19,7 +19,7 @@ from .track import Track
 from .tracker import Tracker
 
 #: Frames held for looking back, and read ahead for the detector, are bounded by these numbers of bytes.
-HELD_BYTES, AHEAD_BYTES = 96_000_000, 12_000_000
+HELD_BYTES, AHEAD_BYTES = 36_000_000, 12_000_000
 MAX_AHEAD = 12
 
 
@@ -71,6 +71,8 @@ def _detecting_ahead(
     # Tracking and decoding keep a core busy each, so a third thread would only take turns with them.
     threaded = bool(tracker.models) and (tracker.settings.threads or cv2.getNumberOfCPUs()) > 2
     for frame in frames:
+        # Few large frames can be held, so an object must be found sooner if its first frames are to be filled in.
+        tracker.hurried = HELD_BYTES // _bytes_of(frame) < tracker.settings.look_back / 2
         ahead.append(
             (
                 frame,

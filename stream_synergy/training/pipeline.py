@@ -64,7 +64,7 @@ def train(
     dataset: Dataset, recipe: Recipe, occluders: Sequence[Sprite] = (), say: Callable[[str], None] = print
 ) -> Model:
     rng = np.random.default_rng(recipe.seed)
-    fusion = Traits.fusion if recipe.fusion == "logits" else ()
+    fusion = (Traits.fusion[0] - recipe.caution, *Traits.fusion[1:]) if recipe.fusion == "logits" else ()
     traits = Traits(
         dataset.label,
         dataset.keypoint_names,
@@ -111,7 +111,7 @@ def train(
         if aspect
         else views_from_masks(exact, size, mean, rng)
     )
-    origin = "from the keypoints" if aspect else f"{len(views)} views, bootstrapped from the masks"
+    origin = "from the keypoints" if aspect else f"bootstrapped from the masks; views: {len(views)}"
     say(f"Morphable model: {origin}.")
 
     kin, observer = shipped("face" if aspect else "car"), None

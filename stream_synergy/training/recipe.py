@@ -46,6 +46,7 @@ class Recipe:
     fusion: Literal["logits", "mean"] = setting(
         "logits", "what is averaged: the two scores' logits, or themselves"
     )
+    caution: float = setting(0.0, "taken off the fused score's logit: fewer false masks, more misses", -5, 5)
 
     def __post_init__(self) -> None:
         validate(self)
