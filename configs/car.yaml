@@ -8,4 +8,4 @@ train:
   detector_steps: 44000
   observer_steps: 28000
   e_step_steps: 18000
-  caution: 1.0
+  caution: 0.7

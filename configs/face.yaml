@@ -10,4 +10,4 @@ train:
   observer_steps: 40000
   e_step_steps: 28000
   learning_rate: 0.15
-  caution: 0.4
+  caution: 0.2

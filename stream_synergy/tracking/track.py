@@ -24,6 +24,8 @@ VELOCITY_MEMORY, MAX_LEAP = 0.3, 4.0
 SHRINK, GROW = 0.97, 1.25
 #: Credit is a sum of logits, one a frame: the fused score's confirm a track, the observer's keep it.
 CONFIRMING_CREDIT, MAX_CREDIT, MAX_STAKE = 6.0, 45.0, 3.0
+#: A look-alike is as doubtful in every frame, so only logits above `min_score`'s by this much add up.
+LASTING_MARGIN = 0.4
 #: The observer must be this much surer, in logits, of an object that the detector does not see.
 MISSED_DOUBT = 3.0
 #: An object has no mask below this share of the area that it should have, and is lost after so many
@@ -57,7 +59,7 @@ class Track:
         #: The observer's last word on whether the object is there, as a logit.
         self.presence = hypothesis.cues.presence
         self.state = State.TENTATIVE
-        self.credit = logit(self.score)
+        self.credit = max(logit(self.score), 0.0)
         #: Frame pixels a typical frame interval.
         self.velocity = (0.0, 0.0)
         self.unseen_frames = 0
@@ -196,7 +198,7 @@ class Track:
             self.presence = cues.presence
             stake = min(max(cues.presence - self.missed * MISSED_DOUBT, -MAX_STAKE), MAX_STAKE)
             if self.state is State.TENTATIVE:
-                stake += logit(self.score) - MAX_STAKE
+                stake += logit(self.score) - logit(work.settings.min_score) - LASTING_MARGIN - MAX_STAKE
             self.stake(stake * self._unobserved)
             self._unobserved = 0
         self.age += 1
