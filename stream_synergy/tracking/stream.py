@@ -71,7 +71,7 @@ def _detecting_ahead(
     # Tracking and decoding keep a core busy each, so a third thread would only take turns with them.
     threaded = bool(tracker.models) and (tracker.settings.threads or cv2.getNumberOfCPUs()) > 2
     for frame in frames:
-        # Few large frames can be held, so an object must be found sooner if its first frames are to be filled in.
+        # Few large frames can be held, so an object must be found sooner to be followed back to its start.
         tracker.hurried = HELD_BYTES // _bytes_of(frame) < tracker.settings.look_back / 2
         ahead.append(
             (

@@ -32,7 +32,7 @@ from .snapshots import Stage
 
 #: The sides of the observer's window and of EM's, for a category with keypoints and for one without.
 KEYPOINT_WINDOWS, MASK_WINDOWS = (48, 32), (64, 64)
-PROMPT_WINDOW = 96
+PROMPT_WINDOW = 112
 NET_EXAMPLES = 300
 #: With fewer background photos than this, the examples' own, less their objects, stand in.
 ENOUGH_BACKGROUNDS = 100
