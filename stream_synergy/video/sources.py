@@ -23,8 +23,9 @@ from .packets import Packets
 
 #: Each decoding thread holds frames of its own, so this bounds memory.
 MOST_THREADS = 8
-#: Up to this size one thread keeps pace with the tracker, and a second costs a seventh more work.
-SMALL_FRAME_PIXELS = 640 * 480
+#: On two cores, frames up to this size get one thread: more cost a seventh more work, and keep taking the
+#: tracker's core. With few objects at 720p more would be faster, and `threads` can ask for them.
+SMALL_FRAME_PIXELS = 1280 * 720
 MOST_NAMED_IMAGES = 5
 #: The formats whose index finds a timestamp exactly.
 SEEKABLE = ("mov", "matroska")
