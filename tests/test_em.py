@@ -36,7 +36,7 @@ def synthesised(seed):
     )
 
 
-def fitted(view, template, image, posterior, steps=12):
+def fitted(view, template, image, posterior, steps=(12, 12)):
     weights = np.zeros_like(template)
     weights[..., mstep.LUMA] = 10 * posterior / (view.variance * LEVELS[3] ** 2)
     count = view.basis.shape[1]

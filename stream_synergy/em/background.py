@@ -15,7 +15,7 @@ from .mstep import Fit, Problem, m_step
 
 #: The background's error variance, in a range of 1.
 VARIANCE = 0.03**2
-STEPS = 2
+STEPS = (2, 1)
 #: The share of a new frame that goes into the plate, and how fast what it knows of covered places fades.
 PLATE_RATE, PLATE_FADE = 0.25, 0.985
 #: A pixel this far from the plate, in a range of 1, is as likely figure as ground.

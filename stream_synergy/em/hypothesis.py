@@ -28,7 +28,8 @@ DEAD_BAND = 0.05
 LANDMARK_PRECISION, FIGURE_WEIGHT = 1e5, 4.0
 #: In a warm start, the precision that ties shape to the last frame's, and texture to the own template.
 INERTIA, TEXTURE_INERTIA = 8.0, 10.0
-GLANCE_STEPS, WARM_STEPS, COLD_STEPS = 1, 2, 5
+#: Gauss-Newton steps at the coarse and the fine level.
+GLANCE_STEPS, WARM_STEPS, COLD_STEPS = (0, 1), (2, 1), (5, 5)
 #: A glance is enough while less than this share of the object is a surprise.
 SURPRISE = 0.05
 _NO_LOGITS = np.zeros((0, 0), np.float32)
@@ -228,7 +229,7 @@ class Hypothesis:
             )
             steps = GLANCE_STEPS if self.glancing else WARM_STEPS if warm else COLD_STEPS
             reach = max(view.size // 18, 2) if warm and self._used is None else 0
-            mstep.m_step(view, self._image, problem, fit, steps, reach, not self.glancing)
+            mstep.m_step(view, self._image, problem, fit, steps, reach)
             fit.fold_pose(view)
         self.mesh = fit.points(view)
         self.pose = compose(self.window_pose, fit.placement)

@@ -77,22 +77,26 @@ def m_step(
     image: np.ndarray,
     problem: Problem,
     fit: Fit,
-    steps: int,
+    steps: tuple[int, int],
     search: int = 0,
-    coarse: bool = True,
 ) -> None:
-    """Improve `fit` on `image`, at a quarter of its size if `coarse`, and then at half.
+    """Improve `fit` on `image`, by up to `steps` Gauss-Newton steps at a quarter of its size and at half.
 
-    Each level takes up to `steps` Gauss-Newton steps. The coarse one first tries shifts up to `search`.
+    The coarse level first tries whole-pixel shifts up to `search`.
     """
     half = halve(image), halve(problem.template), halve(problem.weights)
     rest, state = problem[2:], (view.points, view.basis, view.side, fit.placement, fit.shape)
-    if coarse:
+    if steps[0]:
         quarter = halve(half[0]), halve(half[1]), halve(half[2])
         if search:
             _search(quarter[0], quarter[1], quarter[2], *state, search)
-        _descend(quarter[0], quarter[1], quarter[2], *rest, view.texture_bases[2], *state, fit.texture, steps)
-    fit.cost = _descend(half[0], half[1], half[2], *rest, view.texture_bases[1], *state, fit.texture, steps)
+        _descend(
+            quarter[0], quarter[1], quarter[2], *rest, view.texture_bases[2], *state, fit.texture, steps[0]
+        )
+    if steps[1]:
+        fit.cost = _descend(
+            half[0], half[1], half[2], *rest, view.texture_bases[1], *state, fit.texture, steps[1]
+        )
 
 
 @kernel

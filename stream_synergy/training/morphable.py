@@ -122,7 +122,7 @@ def _bootstrap(windows: np.ndarray, corners: np.ndarray) -> View:
         weights[..., 0], weights[..., 2] = LUMA_WEIGHT * mean[..., 3], MASK_WEIGHT
         problem = Problem(mean, weights, 0.0, 1.0, np.zeros(count), precision, 1.0, np.zeros((0, 2)), 0.0)
         for window, fit in zip(soft, fits, strict=True):
-            m_step(free, window, problem, fit, 4)
+            m_step(free, window, problem, fit, (4, 4))
         meshes = np.array([fit.points(free) for fit in fits])
         meshes += regular_grid(SIDE) - meshes.mean(0)
     # The box's corners stay where they are: they belong to the pose.
