@@ -27,7 +27,10 @@ def go_to(session, index):
 
 
 def test_a_paused_seek_shows_the_face_and_the_prompts_of_that_frame_under_the_same_ids():
-    with live(CLIP, paused=True, prompts=[Prompt(8, label="rocket", box=(305, 130, 30, 150))]) as (session, _):
+    with live(CLIP, paused=True, prompts=[Prompt(8, label="rocket", box=(305, 130, 30, 150))]) as (
+        session,
+        _,
+    ):
         for _ in range(2):
             assert go_to(session, 3)[0] == ("face", 2)
             assert go_to(session, 8)[:2] == [("rocket", 1), ("face", 2)]

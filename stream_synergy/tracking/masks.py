@@ -14,7 +14,7 @@ from ..window import compose, placed, sample_tiles
 #: Refinement halves each window pixel on the outline, or quarters one that spans over this many pixels.
 COARSE = 10
 #: How far, in log odds, the frame's own colours can move a fine pixel.
-COLOUR_PULL = 5.0
+COLOUR_PULL = 2.5
 #: Sides that differ by less than this, in a range of 1, say little about where their boundary is.
 FAINT = 0.06
 

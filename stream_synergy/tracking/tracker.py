@@ -54,7 +54,7 @@ class Tracker:
         self._work = Workspace(load_settings(config))
         self._roster = Roster(self._work)
         self._frames = 0
-        #: Whether the detector always runs as often as it does in a search.
+        #: Whether the detector makes its regular runs twice as often.
         self.hurried = False
         self.reset()
 
@@ -118,10 +118,12 @@ class Tracker:
 
     def detects_in(self, frames: int) -> bool:
         """Whether the detectors' regular run falls on the frame that is this many after the next."""
-        return bool(self.models) and (self._since_reset + frames) % self._period(self.hurried) == 0
+        return (
+            bool(self.models) and (self._since_reset + frames) % self._period(2 if self.hurried else 1) == 0
+        )
 
-    def _period(self, hurried: bool) -> int:
-        return max(self.settings.detect_every // (SEARCH_HASTE if hurried else 1), 1)
+    def _period(self, haste: int) -> int:
+        return max(self.settings.detect_every // haste, 1)
 
     def detect(self, frame: Frame) -> list[list[Proposal]]:
         """Each model's proposals. This alone may run on another thread."""
@@ -179,7 +181,7 @@ class Tracker:
             self._searching_from = None if self._since_reset else 0
             return True
         since = 0 if self._searching_from is None and not self._roster.live else self._searching_from
-        return since is not None and (self._since_reset - since) % self._period(True) == 0
+        return since is not None and (self._since_reset - since) % self._period(SEARCH_HASTE) == 0
 
     def _obey(self, prompt: Prompt, frame: Frame) -> Patch | None:
         """Start or correct a track. Returns the prompt's own mask, if it has one."""
