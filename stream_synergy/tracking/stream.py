@@ -19,7 +19,9 @@ from .track import Track
 from .tracker import Tracker
 
 #: Frames held for looking back, and read ahead for the detector, are bounded by these numbers of bytes.
-HELD_BYTES, AHEAD_BYTES = 36_000_000, 12_000_000
+HELD_BYTES, AHEAD_BYTES = 45_000_000, 12_000_000
+#: About this many frames are in the decoder's and the encoder's queues, and count against the first.
+IN_FLIGHT = 6
 MAX_AHEAD = 12
 
 
@@ -45,7 +47,7 @@ def track_frames(
             for track in tracker.arrivals():
                 _follow_back(track.reversed(), frame, held, backwards)
             held.append(result)
-            while len(held) > min(tracker.settings.look_back, HELD_BYTES // _bytes_of(frame)):
+            while len(held) > min(tracker.settings.look_back, _room_for(frame)):
                 yield held.popleft()
     if waiting:
         raise SynergyError(f"a prompt is for frame {waiting[0].frame}, and the last frame is {index}")
@@ -54,6 +56,10 @@ def track_frames(
 
 def _bytes_of(frame: Frame) -> int:
     return frame.planes[0].size + 2 * frame.planes[1].size
+
+
+def _room_for(frame: Frame) -> int:
+    return max(HELD_BYTES // _bytes_of(frame) - IN_FLIGHT, 2)
 
 
 def _give(prompt: Prompt, tracker: Tracker) -> None:
@@ -72,7 +78,7 @@ def _detecting_ahead(
     threaded = bool(tracker.models) and (tracker.settings.threads or cv2.getNumberOfCPUs()) > 2
     for frame in frames:
         # Few large frames can be held, so an object must be found sooner to be followed back to its start.
-        tracker.hurried = HELD_BYTES // _bytes_of(frame) < tracker.settings.look_back / 2
+        tracker.hurried = _room_for(frame) < tracker.settings.look_back / 2
         ahead.append(
             (
                 frame,
